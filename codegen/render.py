@@ -133,7 +133,6 @@ def _check_functions(shim: Shim) -> None:
 
 # A shim that exported one of these would call itself on the way to its first call.
 _USED_BY_SHIMS = frozenset(
-    """abort access calloc close closedir dl_iterate_phdr dlclose dlerror dlinfo dlopen dlsym free
-    getauxval malloc memchr memcmp memcpy memmove memset mmap mprotect munmap nanosleep open opendir qsort
-    read readdir readlink realloc realpath secure_getenv strcmp strlen syscall write""".split()
+    """abort calloc dl_iterate_phdr dlclose dlerror dlinfo dlopen dlsym free getauxval malloc memchr
+    memcmp memcpy memmove memset mprotect realloc realpath secure_getenv strcmp strlen syscall""".split()
 )

@@ -42,7 +42,7 @@ class MappedFile {
  private:
   Text path_;
   View bytes_;
-  int descriptor_;
+  std::intptr_t handle_;
   bool readable_ = false;
 };
 

@@ -99,6 +99,14 @@ void RawList::append(Arena& arena, const void* item, std::size_t item_size) {
   std::memcpy(static_cast<char*>(items_) + size_++ * item_size, item, item_size);
 }
 
+void add_by_version(Arena& arena, List<Text>& list, Text text) {
+  std::size_t place = list.size();
+  list.add(arena, text);
+  if (list.size() == place) return;
+  for (; place > 0 && version_less(list[place - 1], text); --place) list[place] = list[place - 1];
+  list[place] = text;
+}
+
 View& StringSet::place_of(View text) const {
   std::uint64_t hash = 0;
   for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x9e3779b97f4a7c15;

@@ -80,6 +80,9 @@ class List : public RawList {
   Item& operator[](std::size_t index) const { return begin()[index]; }
 };
 
+// Keeps a short list in order, highest version first.
+void add_by_version(Arena& arena, List<Text>& list, Text text);
+
 // A set of strings that outlive it, in an arena.
 class StringSet {
  public:

@@ -15,35 +15,35 @@
 namespace cudashim::os {
 namespace {
 
-// glibc's own stat has other symbols before and after 2.33, and the static form must link to both.
-bool stat_at(int folder, const char* path, struct stat& info, int flags) {
+bool stat_at(long folder, const char* path, struct stat& info, int flags) {
   return syscall(SYS_newfstatat, folder, path, &info, flags) == 0;
 }
 
-int newer_first(const void* left, const void* right) {
-  const View a = *static_cast<const Text*>(left);
-  const View b = *static_cast<const Text*>(right);
-  return static_cast<int>(version_less(a, b)) - static_cast<int>(version_less(b, a));
+long open_to_read(Text path) {
+  // O_NONBLOCK: opening a pipe that took a file's place would wait for a writer.
+  return syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
 }  // namespace
 
-int open_to_read(Text path) {
-  // O_NONBLOCK: opening a pipe that took a file's place would wait for a writer.
-  return open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+Descriptor::Descriptor(Text path) : number(open_to_read(path)) {}
+
+Descriptor::~Descriptor() {
+  if (number >= 0) syscall(SYS_close, number);
 }
 
-std::size_t read_some(int descriptor, char* buffer, std::size_t size) {
-  for (;;) {
-    const ssize_t count = read(descriptor, buffer, size);
+std::size_t Descriptor::read_some(char* buffer, std::size_t size) const {
+  while (number >= 0) {
+    const long count = syscall(SYS_read, number, buffer, size);
     if (count >= 0) return static_cast<std::size_t>(count);
-    if (errno != EINTR) return 0;
+    if (errno != EINTR) break;
   }
+  return 0;
 }
 
 Text read_link(Arena& arena, const char* path) {
   char target[kLongestPath + 1];
-  const ssize_t size = readlink(path, target, sizeof target);
+  const long size = syscall(SYS_readlinkat, AT_FDCWD, path, target, sizeof target);
   if (size <= 0 || static_cast<std::size_t>(size) == sizeof target) return {};
   return arena.join(View(target, static_cast<std::size_t>(size)));
 }
@@ -61,7 +61,7 @@ Status status(Text path) {
   return {S_ISREG(info.st_mode) ? Entry::file : Entry::special, info.st_dev, info.st_ino};
 }
 
-bool exists(Text path) { return access(path.c_str(), F_OK) == 0; }
+bool exists(Text path) { return syscall(SYS_faccessat, AT_FDCWD, path.c_str(), F_OK) == 0; }
 
 bool is_same_file(Text left, Text right) {
   if (equals(left, right)) return true;
@@ -70,28 +70,28 @@ bool is_same_file(Text left, Text right) {
   return a.entry == Entry::file && a.device == b.device && a.inode == b.inode;
 }
 
-MappedFile::MappedFile(Text path) : path_(path), descriptor_(open_to_read(path)) {
+MappedFile::MappedFile(Text path) : path_(path), handle_(open_to_read(path)) {
   struct stat info = {};
-  if (descriptor_ < 0 || !stat_at(descriptor_, "", info, AT_EMPTY_PATH)) return;
+  if (handle_ < 0 || !stat_at(handle_, "", info, AT_EMPTY_PATH)) return;
   const auto size = static_cast<std::size_t>(info.st_size);
   if (size != 0) {
-    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor_, 0);
-    if (start == MAP_FAILED) return;
-    bytes_ = {static_cast<const char*>(start), size};
+    const long start = syscall(SYS_mmap, 0L, size, long{PROT_READ}, long{MAP_PRIVATE}, handle_, 0L);
+    if (start == -1) return;
+    bytes_ = {reinterpret_cast<const char*>(start), size};
   }
   readable_ = true;
 }
 
 MappedFile::~MappedFile() {
-  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
-  if (descriptor_ >= 0) close(descriptor_);
+  if (!bytes_.empty()) syscall(SYS_munmap, bytes_.data(), bytes_.size());
+  if (handle_ >= 0) syscall(SYS_close, handle_);
 }
 
 Text MappedFile::real_path(Arena& arena) const {
   // One call, where realpath makes one for each folder on the way.
   char digits[12] = {};
   char* number = digits + sizeof digits - 1;
-  int left = descriptor_;
+  long left = handle_;
   do {
     *--number = static_cast<char>('0' + left % 10);
   } while ((left /= 10) != 0);
@@ -106,34 +106,37 @@ Text MappedFile::real_path(Arena& arena) const {
 }
 
 View read_file(Arena& arena, Text path) {
-  const int descriptor = open_to_read(path);
-  if (descriptor < 0) return {};
+  const Descriptor file(path);
+  if (file.number < 0) return {};
   View text;
   for (std::size_t room = 4096; room <= std::size_t{1} << 20; room *= 4) {
     auto* buffer = static_cast<char*>(arena.allocate(room));
     if (buffer == nullptr) break;
     std::size_t size = text.size();
     if (size != 0) std::memcpy(buffer, text.data(), size);
-    while (const std::size_t count = read_some(descriptor, buffer + size, room - size))
-      size += count;
+    while (const std::size_t count = file.read_some(buffer + size, room - size)) size += count;
     text = {buffer, size};
     if (size < room) break;
   }
-  close(descriptor);
   return text;
 }
 
 List<Text> newest_first(Arena& arena, View folder, View prefix) {
   List<Text> paths;
-  DIR* listing = opendir(arena.join(folder).c_str());
-  if (listing == nullptr) return paths;
-  while (const dirent* entry = readdir(listing)) {
-    const View name = entry->d_name;
-    if (name[0] != '.' && starts_with(name, prefix))
-      paths.add(arena, arena.join(folder, "/", name));
+  const Descriptor listing(arena.join(folder));
+  alignas(dirent64) char entries[4096];
+  while (listing.number >= 0) {
+    const long size = syscall(SYS_getdents64, listing.number, entries, sizeof entries);
+    if (size <= 0) break;
+    for (const char* next = entries; next < entries + size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(next);
+      next += entry->d_reclen;
+      const View name = entry->d_name;
+      if (name[0] != '.' && starts_with(name, prefix)) {
+        add_by_version(arena, paths, arena.join(folder, "/", name));
+      }
+    }
   }
-  closedir(listing);
-  if (!paths.empty()) std::qsort(paths.begin(), paths.size(), sizeof(Text), newer_first);
   return paths;
 }
 

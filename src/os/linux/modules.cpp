@@ -3,7 +3,6 @@
 
 #include <link.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #include "cpu.hpp"
 #include "os/linux/descriptors.hpp"
@@ -43,11 +42,12 @@ int add_module(dl_phdr_info* info, std::size_t /*size*/, void* context) {
 }
 
 // Reads no further than the line that it needs: the kernel's cost is per line.
-Text mapped_file(Arena& arena, int maps, std::uintptr_t address) {
+Text mapped_file(Arena& arena, std::uintptr_t address) {
+  const Descriptor maps("/proc/self/maps");
   auto* buffer = static_cast<char*>(arena.allocate(kMapsBufferSize));
   if (buffer == nullptr) return {};
   std::size_t size = 0;
-  while (const std::size_t count = read_some(maps, buffer + size, kMapsBufferSize - size)) {
+  while (const std::size_t count = maps.read_some(buffer + size, kMapsBufferSize - size)) {
     View rest(buffer, size + count);
     while (contains(rest, "\n")) {
       const auto line = parse::mapping(take_until(rest, "\n"));
@@ -117,12 +117,7 @@ List<Module> loaded_modules(Arena& arena, View soname, const StubMarks& marks) {
 }
 
 Text true_path(Arena& arena, const Module& module) {
-  const int maps = open_to_read("/proc/self/maps");
-  Text path;
-  if (maps >= 0) {
-    path = mapped_file(arena, maps, module.address);
-    close(maps);
-  }
+  const Text path = mapped_file(arena, module.address);
   if (starts_with(path, "/")) return path;
   return module.is_program ? program_as_started() : module.path;
 }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -35,22 +36,20 @@ Text variable(const char* name) {
 bool is_privileged() { return getauxval(AT_SECURE) != 0; }
 
 void print(View text) {
-  sigset_t pipe_signal;
-  sigset_t before;
-  sigemptyset(&pipe_signal);
-  sigaddset(&pipe_signal, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
+  const std::uint64_t pipe_signal = std::uint64_t{1} << (SIGPIPE - 1);
+  std::uint64_t before = 0;
+  syscall(SYS_rt_sigprocmask, SIG_BLOCK, &pipe_signal, &before, sizeof before);
   while (!text.empty()) {
-    const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
+    const long written = syscall(SYS_write, STDERR_FILENO, text.data(), text.size());
     if (written > 0) {
       text.remove_prefix(static_cast<std::size_t>(written));
     } else if (written == 0 || errno != EINTR) {
       const timespec now = {};
-      if (errno == EPIPE) sigtimedwait(&pipe_signal, nullptr, &now);
+      if (errno == EPIPE) syscall(SYS_rt_sigtimedwait, &pipe_signal, nullptr, &now, sizeof before);
       break;
     }
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
 }
 
 std::uintptr_t thread_id() { return pthread_self(); }
@@ -58,7 +57,7 @@ std::uintptr_t thread_id() { return pthread_self(); }
 void sleep_a_millisecond() {
   const Unnoticed unnoticed;
   const timespec millisecond = {0, 1'000'000};
-  nanosleep(&millisecond, nullptr);
+  syscall(SYS_nanosleep, &millisecond, nullptr);
 }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
