@@ -22,7 +22,7 @@ Address slow_entry(const Library& library, std::size_t index) {
 Address answer_or_stop(const Library& library, std::size_t index, Address answer) {
   if (answer != nullptr) return answer;
   Arena arena;
-  os::print(arena.join("cudashim: ", Names(library.names).skip_to(index),
+  os::print(arena.join("cudashim: ", Names(library.names).after(index),
                        " cannot be forwarded, and no header says what it returns. Stopping.\n",
                        explanation(library), "\n"));
   std::abort();
@@ -84,7 +84,7 @@ Address while_loading(const Library& library, std::size_t index, void* handle) {
   if (handle == nullptr) return answer_or_stop(library, index, library.answer(index).absent);
   const os::Unnoticed unnoticed;
   const InLoader in_loader(&library);
-  const Address real = os::Exports(handle).find(Names(library.names).skip_to(index));
+  const Address real = os::Exports(handle).find(Names(library.names).after(index));
   return real != nullptr ? real : answer_or_stop(library, index, library.answer(index).missing);
 }
 
@@ -93,7 +93,7 @@ Address when_missing(const Library& library, std::size_t index) {
   if (!library.warned[index].exchange(true)) {
     Arena arena;
     log(arena, Level::warn,
-        arena.join(Names(library.names).skip_to(index), " is not in ",
+        arena.join(Names(library.names).after(index), " is not in ",
                    library.state.found.load()->path, ", so this call fails. It needs ",
                    library.title, " ",
                    nth_string(library.releases, library.functions[index].release), " or later."));
@@ -127,7 +127,7 @@ bool is_forwarded(const Library& library, std::size_t index) {
   const os::Unnoticed unnoticed;
   const InLoader in_loader(&library);
   const os::Exports exports(library.state.found.load()->handle);
-  return exports.find(Names(library.names).skip_to(index)) != nullptr;
+  return exports.find(Names(library.names).after(index)) != nullptr;
 }
 
 }  // namespace cudashim

@@ -10,8 +10,8 @@ Text Names::next() {
   return {name_, size};
 }
 
-Text Names::skip_to(std::size_t index) {
-  for (; index > 0; --index) next();
+Text Names::after(std::size_t skipped) {
+  for (; skipped > 0; --skipped) next();
   return next();
 }
 

@@ -14,7 +14,7 @@ class Names {
 
   // Good until the next call.
   Text next();
-  Text skip_to(std::size_t index);
+  Text after(std::size_t skipped);
 
  private:
   const char* next_;

@@ -8,10 +8,23 @@ constexpr std::size_t kMostSegments = 256;
 constexpr std::size_t kMostDynamicEntries = 4096;
 constexpr std::size_t kLongestDynamicString = std::size_t{1} << 20;
 
-std::uint32_t word_at(View table, std::size_t index) {
+[[gnu::always_inline]] inline std::uint32_t word_at(View table, std::size_t index) {
   std::uint32_t word = 0;
   if (index < table.size() / 4) std::memcpy(&word, table.data() + 4 * index, 4);
   return word;
+}
+
+// Four letters at a step: binding hashes every name, and each step waits for the one before.
+std::uint32_t gnu_hash_of(View name) {
+  const auto* letter = reinterpret_cast<const unsigned char*>(name.data());
+  const unsigned char* end = letter + name.size();
+  std::uint32_t hash = 5381;
+  for (; end - letter >= 4; letter += 4) {
+    hash = hash * (33 * 33 * 33 * 33) + ((letter[0] * 33 + letter[1]) * 33 + letter[2]) * 33 +
+           letter[3];
+  }
+  for (; letter != end; ++letter) hash = hash * 33 + *letter;
+  return hash;
 }
 
 }  // namespace
@@ -180,8 +193,7 @@ std::uint64_t Elf::exported(std::size_t index, View name, unsigned type) const {
 
 std::uint64_t Elf::function(View name, unsigned type) const {
   if (const std::uint32_t buckets = word_at(gnu_hash_, 0)) {
-    std::uint32_t hash = 5381;
-    for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
+    const std::uint32_t hash = gnu_hash_of(name);
     const std::size_t first_hashed = word_at(gnu_hash_, 1);
     const std::size_t buckets_at = 4 + std::size_t{2} * word_at(gnu_hash_, 2);
     std::size_t index = word_at(gnu_hash_, buckets_at + hash % buckets);

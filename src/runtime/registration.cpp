@@ -85,13 +85,10 @@ bool publish(const Library& library, const Outcome& outcome) {
   Address calls[kMostAnswers] = {};
   const os::Exports exports(outcome.handle);
   Names names(library.names);
-  for (std::size_t index = 0; index < library.functions.size(); ++index) {
-    const Text name = names.next();
-    const Role role = library.role(index);
-    if (takes_handle(role)) calls[library.functions[index].answer] = exports.find(name);
-    if (role == Role::get_error || role == Role::peek_error) {
-      remember_error_query(library, index, exports.find(name));
-    }
+  for (std::size_t index = 0, read = 0; index < library.functions.size(); ++index) {
+    if (!takes_handle(library.role(index))) continue;
+    calls[library.functions[index].answer] = exports.find(names.after(index - read));
+    read = index + 1;
   }
 
   Mode before = Mode::recording;
@@ -117,8 +114,12 @@ bool publish(const Library& library, const Outcome& outcome) {
 }
 
 Address target_for(const Library& library, std::size_t index, Address real) {
-  if (Address wrapper = error_wrapper(library.role(index))) return wrapper;
-  const bool translates = has_given_handles && takes_handle(library.role(index));
+  const Role role = library.role(index);
+  if (role == Role::get_error || role == Role::peek_error) {
+    remember_error_query(library, index, real);
+    if (Address wrapper = error_wrapper(role)) return wrapper;
+  }
+  const bool translates = has_given_handles && takes_handle(role);
   return translates && real != nullptr ? library.answer(index).absent : real;
 }
 
