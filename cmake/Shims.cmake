@@ -37,7 +37,7 @@ set(CUDASHIM_LIB_DIR "${PROJECT_BINARY_DIR}/lib/cudashim")
 
 add_library(cudashim_options INTERFACE)
 target_include_directories(cudashim_options INTERFACE
-  "${CUDASHIM_ROOT}/src" "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}" "${CUDASHIM_ROOT}/include")
+  "${CUDASHIM_ROOT}/src" "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}" "${CUDASHIM_ROOT}/src/os/linux" "${CUDASHIM_ROOT}/include")
 # Nothing here may call libstdc++, and the static form must link whatever the user's compiler.
 set(cudashim_cxx_flags
   -Os -fno-plt -fno-omit-frame-pointer -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-lto -fasynchronous-unwind-tables
@@ -75,7 +75,7 @@ function(cudashim_add_objects target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-cudashim_add_objects(cudashim_core support parse os/linux locate bind)
+cudashim_add_objects(cudashim_core support parse os/linux/parse os/linux locate bind)
 cudashim_add_objects(cudashim_runtime runtime)
 
 function(cudashim_add_shared target soname folder version_script)

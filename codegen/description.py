@@ -25,6 +25,7 @@ class Build:
     plugins: tuple[str, ...]
     required_plugins: tuple[str, ...]
     declare: dict[str, str]
+    aliases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

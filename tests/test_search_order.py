@@ -104,6 +104,13 @@ def test_a_pin_warns_of_another_loaded_copy_and_a_loaded_driver_wins(machine):
     ]
 
 
+def test_a_pin_to_the_root_of_the_loaded_copy_is_quiet(machine):
+    target = {"x86_64": "x86_64-linux", "aarch64": "sbsa-linux"}[build.CPU]
+    file = machine.put(f"cuda/targets/{target}/lib/libcudart.so.13", build.fake(1))
+    root = machine.home / "cuda"
+    assert answer(machine, f"open={file}", CUDASHIM_CUDART_PATH=root) == (1, "pinned")
+
+
 def test_a_pin_to_the_loaded_copy_is_quiet(machine):
     assert answer(machine, f"open={build.fake(1)}", CUDASHIM_CUDART_PATH=build.fake(1).parent) == (
         1,

@@ -61,6 +61,7 @@ class Result:
         self.handle = handle
         self.candidates = [fact for fact in facts if fact.kind in ("candidate", "winner")]
         self.warnings = [fact.reason for fact in facts if fact.kind == "warning"]
+        self.override = next((f.kind for f in facts if f.kind in ("disabled", "pinned")), None)
         self.explanation = facts[-1].reason
         winners = (FoundLibrary((f.real_path, f.step)) for f in facts if f.kind == "winner")
         self.found = next(winners, None)

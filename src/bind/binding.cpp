@@ -1,10 +1,9 @@
 #include "bind/binding.hpp"
 
-#include <cstdlib>
-
 #include "bind/fork.hpp"
 #include "bind/outcome.hpp"
 #include "cpu.hpp"
+#include "exports.hpp"
 #include "locate/settings.hpp"
 #include "os/process.hpp"
 
@@ -25,7 +24,7 @@ Address answer_or_stop(const Library& library, std::size_t index, Address answer
   os::print(arena.join("cudashim: ", Names(library.names).after(index),
                        " cannot be forwarded, and no header says what it returns. Stopping.\n",
                        explanation(library), "\n"));
-  std::abort();
+  os::stop();
 }
 
 // Racers all store the same values, so none needs to wait for another.

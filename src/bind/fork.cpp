@@ -29,7 +29,10 @@ void take_lock() {
     std::uintptr_t holder = 0;
     if (lock_holder.compare_exchange_strong(holder, self, std::memory_order_acquire)) break;
     if (holder == self) break;
-    if (tries > 1000) os::sleep_a_millisecond();
+    if (tries <= 1000) continue;
+    os::sleep_a_millisecond();
+    // Destructors that run at exit unregister their kernels, and must not wait for the dead.
+    if (os::was_killed(holder) && lock_holder.compare_exchange_strong(holder, self)) lock_depth = 0;
   }
   os::tell_sanitizer_acquired(&lock_holder);
   ++lock_depth;

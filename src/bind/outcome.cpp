@@ -98,15 +98,15 @@ void* search_and_load(const Library& library, bool may_publish) {
 }
 
 void give_up(const Library& library) {
-  if (is_required(library.target)) {
+  Arena arena;
+  if (is_required(arena, library.target)) {
     os::print(explanation(library));
     os::print(" Stopping, as CUDASHIM_REQUIRE asks.\n");
-    std::abort();
+    os::stop();
   }
   if (library.state.gave_up.exchange(true)) return;
   const Outcome* failure = library.state.failure;
-  if (failure == nullptr || !failure->deserves_warning || log_level() != Level::warn) return;
-  Arena arena;
+  if (failure == nullptr || !failure->deserves_warning || log_level(arena) != Level::warn) return;
   os::print(arena.join(failure->explanation, "\n"));
 }
 

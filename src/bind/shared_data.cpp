@@ -1,5 +1,7 @@
 #include "bind/shared_data.hpp"
 
+#include "exports.hpp"
+
 namespace cudashim {
 
 void share_variables(const SharedVariable* variables, Search& search) {

@@ -1,9 +1,7 @@
 #include "locate/candidate.hpp"
 
-#include "cpu.hpp"
 #include "os/files.hpp"
-#include "parse/elf.hpp"
-#include "parse/names.hpp"
+#include "os/names.hpp"
 
 namespace cudashim {
 namespace {
@@ -44,11 +42,11 @@ Verdict verdict_of(os::Entry entry) {
   }
 }
 
-Verdict verdict_of(parse::Elf::Fault fault) {
+Verdict verdict_of(parse::Fault fault) {
   switch (fault) {
-    case parse::Elf::Fault::none: return Verdict::usable;
-    case parse::Elf::Fault::truncated: return Verdict::truncated;
-    case parse::Elf::Fault::other_cpu: return Verdict::other_cpu;
+    case parse::Fault::none: return Verdict::usable;
+    case parse::Fault::truncated: return Verdict::truncated;
+    case parse::Fault::other_cpu: return Verdict::other_cpu;
     default: return Verdict::not_a_library;
   }
 }
@@ -59,29 +57,26 @@ bool is_in_stubs_folder(View path) { return equals(name_of(folder_of(path)), "st
 View missing_plugin(Arena& arena, const Target& target, const Candidate& candidate, View bytes) {
   for (View rest = target.required_plugins; !rest.empty();) {
     const View plugin = take_until(rest, " ");
-    if (os::exists(arena.join(folder_of(candidate.real_path), "/", plugin))) continue;
-    if (os::exists(arena.join(folder_of(candidate.path), "/", plugin))) continue;
-    if (!contains(bytes, parse::stem_of(plugin))) continue;
+    if (os::exists(os::path_in(arena, folder_of(candidate.real_path), plugin))) continue;
+    if (os::exists(os::path_in(arena, folder_of(candidate.path), plugin))) continue;
+    if (!contains(bytes, os::stem_of(plugin))) continue;
     if (os::NameLookup(arena, candidate.module).file_for(plugin).empty()) return plugin;
   }
   return {};
 }
 
 Verdict examine(Arena& arena, const Target& target, Candidate& candidate) {
-  Verdict verdict = verdict_of(os::status(candidate.path).entry);
+  Verdict verdict = verdict_of(os::status(candidate.path));
   if (verdict != Verdict::usable) return verdict;
 
   const os::MappedFile file(candidate.path);
   if (!file.readable()) return Verdict::unreadable;
   if (file.bytes().empty()) return Verdict::empty;
-  const parse::Elf image(file.bytes(), cpu::kElfMachine);
-  verdict = verdict_of(image.fault());
+  verdict = verdict_of(os::describe_file(arena, file.bytes(), target.stub, candidate.module));
   if (verdict != Verdict::usable) return verdict;
 
-  candidate.real_path = file.real_path(arena);
-  candidate.module = os::describe(arena, image, candidate.real_path);
-  candidate.module.is_link_stub =
-      is_in_stubs_folder(candidate.path) || os::is_link_stub(image, target.stub);
+  candidate.module.path = candidate.real_path = file.real_path(arena);
+  if (is_in_stubs_folder(candidate.path)) candidate.module.is_link_stub = true;
   verdict = judge(target, candidate.module);
   if (verdict == Verdict::other_library || verdict == Verdict::other_major) {
     candidate.detail = candidate.module.soname;
@@ -101,14 +96,37 @@ View key_of(Verdict verdict) {
 
 View words_for(Verdict verdict) { return slice(line_for(verdict), key_of(verdict).size() + 1); }
 
+bool is_named(const os::Module& module, const Target& target) {
+  return os::is_named(module, target.soname) || is_among(module, target.aliases);
+}
+
+bool is_among(const os::Module& module, View names) {
+  while (!names.empty()) {
+    if (os::is_named(module, take_until(names, " "))) return true;
+  }
+  return false;
+}
+
 Verdict judge(const Target& target, const os::Module& module) {
   if (module.is_shim) return Verdict::shim;
-  if (!module.soname.empty() && !parse::is_same_library(module.soname, target.soname)) {
-    const bool same_stem = equals(parse::stem_of(module.soname), parse::stem_of(target.soname));
-    return same_stem ? Verdict::other_major : Verdict::other_library;
+  os::Module inside;  // Whatever its file is called.
+  inside.soname = module.soname;
+  if (!module.soname.empty() && !is_named(inside, target)) {
+    if (equals_ignoring_case(os::stem_of(module.soname), os::stem_of(target.soname))) {
+      return Verdict::other_major;
+    }
+    if (!is_named(module, target)) return Verdict::other_library;
   }
   return module.is_link_stub || is_in_stubs_folder(module.path) ? Verdict::link_stub
                                                                 : Verdict::usable;
+}
+
+List<Text> files_named(Arena& arena, View folder, View name) {
+  if (ends_with(name, "*")) return os::newest_first(arena, folder, slice(name, 0, name.size() - 1));
+  List<Text> files;
+  const Text path = os::path_in(arena, folder, name);
+  if (os::exists(path)) files.add(arena, path);
+  return files;
 }
 
 void check_file(Arena& arena, const Target& target, Candidate& candidate) {

@@ -41,6 +41,13 @@ struct Candidate {
   os::Module module;
 };
 
+// What is in `folder` under a name that may end in *, highest version first.
+List<Text> files_named(Arena& arena, View folder, View name);
+
+// Whether a module goes by one of the library's names, or by one of a list.
+bool is_named(const os::Module& module, const Target& target);
+bool is_among(const os::Module& module, View names);
+
 // Reads the file at `candidate.path` and fills in the rest. Runs none of its code.
 void check_file(Arena& arena, const Target& target, Candidate& candidate);
 

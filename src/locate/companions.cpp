@@ -50,26 +50,20 @@ class Loading {
 
   const os::Module* loaded_as(View soname) {
     for (const os::Module& module : search_.modules()) {
-      if (equals(module.soname, soname)) return &module;
+      if (os::answers_to(module, soname)) return &module;
     }
     return nullptr;
   }
 
   // The file `name` beside the library, or beside the link to it, if it is safe to load.
   Candidate beside(View name) {
-    const bool is_pattern = ends_with(name, "*");
-    Candidate found;
     for (const Text& library : {candidate_.real_path, candidate_.path}) {
       const View folder = folder_of(library);
-      if (is_pattern) {
-        const List<Text> matches =
-            os::newest_first(arena_, folder, slice(name, 0, name.size() - 1));
-        if (matches.empty()) continue;
-        found.path = matches[0];
-      } else {
-        found.path = arena_.join(folder, "/", name);
+      for (const Text& path : files_named(arena_, folder, name)) {
+        Candidate found;
+        found.path = path;
+        return found;
       }
-      if (os::exists(found.path)) return found;
       if (equals(folder, folder_of(candidate_.path))) break;
     }
     return {};
@@ -98,7 +92,8 @@ class Loading {
     for (const Text& needed : candidate_.module.needs) {
       for (const Target* const* relative = search_.target.family; *relative != nullptr;
            ++relative) {
-        if (*relative == &search_.target || !equals(needed, (*relative)->soname)) continue;
+        if (*relative == &search_.target || !equals_ignoring_case(needed, (*relative)->soname))
+          continue;
         const os::Module* loaded = loaded_as(needed);
         if (behind_drop_ins == (loaded != nullptr && loaded->is_shim)) {
           load_companion(**relative, loaded);
@@ -120,7 +115,7 @@ class Loading {
     }
     if (loaded != nullptr && !loaded->is_shim) {
       for (const Text& folder : search.installation) {
-        const Text own = arena_.join(folder, "/", companion.soname);
+        const Text own = os::path_in(arena_, folder, companion.soname);
         if (os::exists(own)) return warn_if_mixed(companion.soname, *loaded, own);
       }
       return;

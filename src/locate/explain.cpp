@@ -58,8 +58,9 @@ Text unescaped_explanation(Search& search) {
   if (search.pinned) {
     const Text variable = pin_variable(arena, target);
     return arena.join(target.soname, " not found; ", target.consequence, ". ", variable, " is ",
-                      shown(arena, os::variable(variable.c_str())), ", which has no usable copy.",
-                      skips_of(search), " Correct or unset that variable.");
+                      shown(arena, os::variable(arena, variable.c_str())),
+                      ", which has no usable copy.", skips_of(search),
+                      " Correct or unset that variable.");
   }
   return arena.join(target.soname, " not found; ", target.consequence, ".", skips_of(search), " ",
                     target.cure,

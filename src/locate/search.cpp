@@ -5,7 +5,9 @@
 #include "locate/steps.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
+#include "os/names.hpp"
 #include "parse/names.hpp"
+#include "system.hpp"
 
 namespace cudashim {
 namespace {
@@ -22,7 +24,7 @@ constexpr Step kSteps[] = {
     {"companion", false, beside_companion},
     {"cudashim-path", true, on_cudashim_path},
     {"wheel", false, in_wheels},
-    {"run-path", true, on_run_path},
+    {"run-path", os::kDriverIsOnRunPath, on_run_path},
     {"environment", false, named_by_environment},
     {"system", true, known_to_the_loader},
     {"standard", true, in_standard_places},
@@ -31,10 +33,10 @@ constexpr Step kSteps[] = {
 }  // namespace
 
 Search::Search(Arena& arena, const Target& target, Goal goal)
-    : arena(arena), target(target), goal(goal), verbose_(log_level() == Level::debug) {}
+    : arena(arena), target(target), goal(goal), verbose_(log_level(arena) == Level::debug) {}
 
 void Search::run(View only_step) {
-  disabled = is_disabled(target);
+  disabled = is_disabled(arena, target);
   if (disabled) return;
   for (const Step& step : kSteps) {
     if (is_over()) break;
@@ -129,10 +131,13 @@ void Search::try_file(Text path) { try_candidate(path); }
 
 void Search::try_folder(View folder) {
   if (is_over() || folder.empty()) return;
-  const Text path = arena.join(folder, ends_with(folder, "/") ? "" : "/", target.soname);
+  const Text path = os::path_in(arena, folder, target.soname);
   if (tried_.has(path)) return;
   folders_.add(arena, {folder_of(path), step_});
   try_versioned_file(folder, try_candidate(path));
+  for (View rest = target.aliases; !rest.empty() && !is_over();) {
+    for (const Text& file : files_named(arena, folder, take_until(rest, " "))) try_candidate(file);
+  }
 }
 
 // An upgrade that went wrong leaves the library in place and breaks the link to it.
@@ -149,13 +154,14 @@ void Search::try_versioned_file(View folder, Verdict of_link) {
   if (!asked_kernel_) kernel_version_ = os::kernel_module_version(arena);
   asked_kernel_ = true;
   if (kernel_version_.empty() || of_link == Verdict::unreadable) return;
-  try_candidate(arena.join(folder, "/", parse::stem_of(target.soname), ".so.", kernel_version_));
+  const Text name = arena.join(os::versions_prefix(arena, target.soname), kernel_version_);
+  try_candidate(os::path_in(arena, folder, name));
 }
 
 void Search::try_root(View root, bool named_by_user) {
   if (is_over() || !roots_.insert(arena, root)) return;
   const Text path = arena.join(root);
-  switch (os::status(path).entry) {
+  switch (os::status(path)) {
     case os::Entry::folder: break;
     case os::Entry::missing:
       return note(path, named_by_user ? Verdict::no_folder : Verdict::missing);
@@ -163,7 +169,7 @@ void Search::try_root(View root, bool named_by_user) {
   }
   try_folder(root);
   for (View rest = os::folders_under_root(arena); !rest.empty();)
-    try_folder(arena.join(root, "/", take_until(rest, " ")));
+    try_folder(os::path_in(arena, root, take_until(rest, " ")));
 }
 
 bool Search::is_of_another_major(const Candidate& candidate) const {
@@ -172,8 +178,10 @@ bool Search::is_of_another_major(const Candidate& candidate) const {
   if (named != 0) return named != target.cuda_major;
   // Conda and distributions name no major, but the runtime in the same folder does.
   int beside = 0;
-  for (const Text& runtime : os::newest_first(arena, folder_of(candidate.path), "libcudart.so.")) {
-    beside = parse::cuda_major_of(arena.join("cu", slice(name_of(runtime), 13)));
+  for (const Text& runtime :
+       os::newest_first(arena, folder_of(candidate.path), os::kRuntimePrefix)) {
+    beside = parse::cuda_major_of(
+        arena.join("cu", slice(name_of(runtime), sizeof os::kRuntimePrefix - 1)));
     if (beside == target.cuda_major) return false;
   }
   return beside != 0;
@@ -185,8 +193,8 @@ void Search::look_for_other_majors() {
   for (const auto& [folder, step] : folders_) {
     step_ = step;
     for (View rest = target.other_sonames; !rest.empty();) {
-      const Text path = arena.join(folder, "/", take_until(rest, " "));
-      if (os::exists(path)) note_other_major(path);
+      for (const Text& path : files_named(arena, folder, take_until(rest, " ")))
+        note_other_major(path);
     }
   }
 }

@@ -10,13 +10,13 @@ namespace cudashim {
 
 enum class Level : std::uint8_t { off, warn, debug };
 
-Level log_level();
+Level log_level(Arena& arena);
 
 // Prints one line if CUDASHIM_LOG allows `level`. Level::off always prints.
 void log(Arena& arena, Level level, View message);
 
-bool is_disabled(const Target& target);
-bool is_required(const Target& target);
+bool is_disabled(Arena& arena, const Target& target);
+bool is_required(Arena& arena, const Target& target);
 
 // CUDASHIM_<NAME>_PATH.
 Text pin_variable(Arena& arena, const Target& target);

@@ -1,28 +1,23 @@
 #include "locate/steps.hpp"
 
+#include "locate/python.hpp"
 #include "locate/settings.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
+#include "os/names.hpp"
 #include "os/process.hpp"
-#include "os/python.hpp"
 #include "parse/names.hpp"
+#include "system.hpp"
 
 namespace cudashim {
 namespace {
 
 bool is_real(const os::Module& module, const Target& target) {
-  return os::is_named(module, target.soname) && judge(target, module) == Verdict::usable;
-}
-
-bool is_another_major(const os::Module& module, const Target& target) {
-  for (View rest = target.other_sonames; !rest.empty();) {
-    if (os::is_named(module, take_until(rest, " "))) return true;
-  }
-  return false;
+  return is_named(module, target) && judge(target, module) == Verdict::usable;
 }
 
 void try_typed_roots(Search& search, const char* variable) {
-  for (const Text& root : typed_paths(search.arena, os::variable(variable)))
+  for (const Text& root : typed_paths(search.arena, os::variable(search.arena, variable)))
     search.try_root(root, true);
 }
 
@@ -36,17 +31,23 @@ void try_run_path(Search& search, View list, const os::Module& owner) {
 void try_site_packages(Search& search, View site, StringSet& tried) {
   if (search.is_over() || !tried.insert(search.arena, site)) return;
   for (View rest = search.target.wheel_folders; !rest.empty();) {
-    search.try_folder(search.arena.join(site, "/", take_until(rest, " ")));
+    search.try_folder(os::path_in(search.arena, site, take_until(rest, " ")));
   }
 }
 
-// Whether one of `pins` is the file `path`, or a folder that holds it.
+// Whether one of `pins` is the file `path`, or a folder or root that holds it.
 bool is_pinned(Search& search, const List<Text>& pins, Text path) {
+  Arena& arena = search.arena;
   for (const Text& pin : pins) {
     if (os::is_same_file(pin, path)) return true;
-    for (View rest = "/ /lib64/ /lib/"; !rest.empty();) {
-      const Text file = search.arena.join(pin, take_until(rest, " "), search.target.soname);
-      if (os::is_same_file(file, path)) return true;
+    for (View rest = arena.join(". ", os::folders_under_root(arena)); !rest.empty();) {
+      const Text folder = os::path_in(arena, pin, take_until(rest, " "));
+      for (View names = arena.join(search.target.soname, " ", search.target.aliases);
+           !names.empty();) {
+        for (const Text& file : files_named(arena, folder, take_until(names, " "))) {
+          if (os::is_same_file(file, path)) return true;
+        }
+      }
     }
   }
   return false;
@@ -57,7 +58,7 @@ bool is_pinned(Search& search, const List<Text>& pins, Text path) {
 void pinned_by_user(Search& search) {
   Arena& arena = search.arena;
   const Text variable = pin_variable(arena, search.target);
-  const List<Text> pins = typed_paths(arena, os::variable(variable.c_str()));
+  const List<Text> pins = typed_paths(arena, os::variable(arena, variable.c_str()));
   if (pins.empty()) return;
   for (const os::Module& module : search.modules()) {
     if (!is_real(module, search.target)) continue;
@@ -78,9 +79,9 @@ void already_in_process(Search& search) {
   for (const os::Module& module : search.modules()) {
     if (search.is_over()) return;
     if (module.is_program) continue;
-    if (os::is_named(module, search.target.soname)) {
+    if (is_named(module, search.target)) {
       search.try_loaded(module, module.is_shim ? module.path : os::true_path(search.arena, module));
-    } else if (!module.is_shim && is_another_major(module, search.target)) {
+    } else if (!module.is_shim && is_among(module, search.target.other_sonames)) {
       search.note(module.path, Verdict::other_major);
     }
   }
@@ -89,11 +90,12 @@ void already_in_process(Search& search) {
 void add_installation(Arena& arena, View library, const Target& companion, List<Text>& folders) {
   const View folder = folder_of(library);
   folders.add(arena, arena.join(folder));
-  // Each wheel has a folder of its own: site-packages/nvidia/<name>/lib.
-  const View vendor = folder_of(folder_of(folder));
+  // Each wheel has a folder of its own: site-packages/nvidia/<name>/lib, or .../bin/x86_64.
+  View vendor = folder_of(folder_of(folder));
+  if (equals(name_of(folder_of(folder)), "bin")) vendor = folder_of(vendor);
   if (!equals(name_of(vendor), "nvidia")) return;
   for (View rest = companion.wheel_folders; !rest.empty();) {
-    folders.add(arena, arena.join(folder_of(vendor), "/", take_until(rest, " ")));
+    folders.add(arena, os::path_in(arena, folder_of(vendor), take_until(rest, " ")));
   }
 }
 
@@ -123,8 +125,8 @@ List<const os::Module*> users_of_shim(Search& search, bool with_ancestors) {
     const os::Module& module = modules[i];
     bool uses = module.holds_this_code || (with_ancestors && module.is_program);
     for (const Text& needed : module.needs) {
-      uses = uses || parse::is_same_library(needed, search.target.soname) ||
-             parse::is_same_library(needed, search.target.private_soname) || names.has(needed);
+      uses = uses || os::is_same_library(needed, search.target.soname) ||
+             os::is_same_library(needed, search.target.private_soname) || names.has(needed);
     }
     if (!uses) continue;
     users.add(search.arena, &module);
@@ -138,7 +140,7 @@ void in_wheels(Search& search) {
   if (*search.target.wheel_folders == '\0') return;
   StringSet tried;
   for (const os::Module* user : users_of_shim(search, true)) {
-    Text path = user->is_program ? os::program_as_started() : user->path;
+    Text path = user->path;
     // `cudashim run` puts links to the drop-ins on the path.
     if (user->is_shim && parse::site_packages_of(path).empty()) {
       path = os::read_link(search.arena, path.c_str());
@@ -146,7 +148,7 @@ void in_wheels(Search& search) {
     if (!os::is_privileged()) try_site_packages(search, parse::site_packages_of(path), tried);
   }
   if (search.is_over()) return;
-  for (const Text& site : os::python_sites(search.arena, search.modules())) {
+  for (const Text& site : python_sites(search.arena, search.modules())) {
     try_site_packages(search, site, tried);
   }
 }
@@ -156,7 +158,7 @@ void on_run_path(Search& search) {
   // An RPATH serves everything that its module brings in, a RUNPATH only what it needs itself.
   for (const os::Module* user : users_of_shim(search, true))
     try_run_path(search, user->rpath, *user);
-  try_run_path(search, os::variable("LD_LIBRARY_PATH"), search.modules()[0]);
+  try_run_path(search, os::variable(search.arena, os::kLibraryPathVariable), search.modules()[0]);
   const List<const os::Module*> users = users_of_shim(search, false);
   for (std::size_t i = users.size(); i-- > 0;) try_run_path(search, users[i]->runpath, *users[i]);
 }
@@ -164,13 +166,15 @@ void on_run_path(Search& search) {
 void named_by_environment(Search& search) {
   View rest = "CUDA_LIB_PATH CONDA_PREFIX CUDA_HOME CUDA_PATH CUDA_ROOT CUDAToolkit_ROOT";
   while (!rest.empty()) try_typed_roots(search, search.arena.join(take_until(rest, " ")).c_str());
+  if (search.is_over()) return;
+  for (const Text& variable : os::release_variables(search.arena))
+    try_typed_roots(search, variable.c_str());
 }
 
 void known_to_the_loader(Search& search) {
-  // A Linux driver that a package put into WSL cannot work there, and may be in the cache.
-  if (search.target.is_driver) search.try_folder(os::kWslDriverFolder);
+  if (search.target.is_driver) search.try_folder(os::kHostDriverFolder);
   if (search.is_over()) return;
-  const Text prefix = search.arena.join(parse::stem_of(search.target.soname), ".so.");
+  const Text prefix = os::versions_prefix(search.arena, search.target.soname);
   const List<Text> cached = os::cached_files(search.arena, prefix);
   for (const Text& file : cached) {
     if (equals(name_of(file), search.target.soname)) search.try_folder(folder_of(file));

@@ -11,6 +11,7 @@ namespace cudashim {
 struct Target {
   const char* name;
   const char* soname;
+  const char* aliases;  // Its file's names in other releases of this major. One may end in *.
   const char* private_soname;
   const char* other_sonames;     // Those of other CUDA majors.
   const char* wheel_folders;     // Under site-packages, ours first.

@@ -51,6 +51,8 @@ void* cudashim_locator_search(const Target* target, const char* goal,
   for (const Text& warning : search.warnings) {
     report("warning", "", "", "", "", arena.printable(warning).c_str());
   }
+  if (search.disabled) report("disabled", "", "", "", "", "");
+  if (search.pinned) report("pinned", "", "", "", "", "");
   report("explanation", "", "", "", "", explain(search).c_str());
   return search.handle;
 }

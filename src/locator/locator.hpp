@@ -3,6 +3,7 @@
 #pragma once
 
 #include "locate/target.hpp"
+#include "system.hpp"
 
 namespace cudashim {
 
@@ -11,16 +12,14 @@ extern const Target* const kCatalogue[];
 
 }  // namespace cudashim
 
-#define CUDASHIM_EXPORT extern "C" __attribute__((visibility("default")))
-
 // The description of entry `index` of the catalogue, or null past its end.
 CUDASHIM_EXPORT const cudashim::Target* cudashim_locator_describe(std::size_t index,
                                                                   const char** name,
                                                                   int* cuda_major,
                                                                   const char** soname);
 
-// One fact of a result. `kind` is "candidate", "winner", "warning" or "explanation"; the last two
-// have only `reason`.
+// One fact of a result. `kind` is "candidate", "winner", "warning" or "explanation", of which the
+// last two have only `reason`; or "disabled" or "pinned", which have nothing.
 using cudashim_locator_report = void (*)(const char* kind, const char* step, const char* path,
                                          const char* real_path, const char* verdict,
                                          const char* reason);

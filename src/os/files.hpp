@@ -7,18 +7,17 @@
 
 namespace cudashim::os {
 
-constexpr std::size_t kLongestPath = 4095;
+// With the system's own separators, whichever the parts have. `name` may be several folders deep.
+Text path_in(Arena& arena, View folder, View name);
+Text native_path(Arena& arena, View path);
+
+bool is_absolute(View path);
+Text absolute(Arena& arena, View path);
 
 enum class Entry : std::uint8_t { missing, too_long, forbidden, dangling, folder, file, special };
 
-struct Status {
-  Entry entry = Entry::missing;
-  std::uint64_t device = 0;
-  std::uint64_t inode = 0;
-};
-
-// What is at `path`, following links. One system call, unless it is a link.
-Status status(Text path);
+// What is at `path`, following links.
+Entry status(Text path);
 bool exists(Text path);
 bool is_same_file(Text left, Text right);
 
@@ -46,7 +45,7 @@ class MappedFile {
   bool readable_ = false;
 };
 
-// The first MiB of a file that cannot be mapped, such as those in /proc.
+// The first MiB of a file, also of one that cannot be mapped.
 View read_file(Arena& arena, Text path);
 
 // The paths in `folder` whose names start with `prefix`, highest version first.

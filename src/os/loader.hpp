@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "parse/elf.hpp"
+#include "parse/fault.hpp"
 #include "support/arena.hpp"
 
 namespace cudashim::os {
@@ -17,9 +17,9 @@ struct StubMarks {
 
 // A library or program, copied out so that it stays good when another thread unloads it.
 struct Module {
-  Text path;  // For a loaded one, the loader's name for it: maybe relative, a link, or deleted.
-  Text soname;
-  Text rpath;  // Empty where a RUNPATH overrides it.
+  Text path;    // For a loaded one, as it was asked for: maybe relative, a link, or deleted.
+  Text soname;  // The name that it gives itself.
+  Text rpath;   // Empty where a RUNPATH overrides it.
   Text runpath;
   List<Text> needs;
   std::uintptr_t address = 0;
@@ -29,32 +29,32 @@ struct Module {
   bool holds_this_code = false;
 };
 
-Module describe(Arena& arena, const parse::Elf& image, View path);
-bool is_link_stub(const parse::Elf& image, const StubMarks& marks);
+// Fills in all but the path. Any bytes are safe to give.
+parse::Fault describe_file(Arena& arena, View bytes, const StubMarks& marks, Module& module);
 
-// Whether a module is the library `soname`: by its SONAME, or by its file name if it has none.
+// Whether a module is the library `soname`, by the name inside it or by that of its file.
 bool is_named(const Module& module, View soname);
+
+// Whether the loader takes this loaded module for a dependency of that name.
+bool answers_to(const Module& module, View name);
 
 // In the order of loading.
 List<Module> loaded_modules(Arena& arena, View soname, const StubMarks& marks);
 
-// The file that is really mapped, from /proc/self/maps. Without /proc, the loader's name.
+// The file that is really mapped. Where that cannot be had, the loader's name.
 Text true_path(Arena& arena, const Module& module);
 
-// The path given to exec, links and all.
-Text program_as_started();
-
-// The folders of a run path or of LD_LIBRARY_PATH, with $ORIGIN and its kin filled in.
+// The folders of a run path or of the library path variable, with $ORIGIN and its kin filled in.
 List<Text> run_path_folders(Arena& arena, View list, const Module& owner);
 
 // The folders that the loader tries after its cache.
 List<Text> default_folders(Arena& arena);
 
-// The files that the loader's cache lists under names that start with `prefix`.
+// The files that the loader's cache, if it has one, lists under names that start with `prefix`.
 List<Text> cached_files(Arena& arena, View prefix);
 
 // Which file a library would get if it opened another by name. Where that depends on which of its
-// parts asks, LD_LIBRARY_PATH is taken to win.
+// parts asks, the library path variable is taken to win.
 class NameLookup {
  public:
   NameLookup(Arena& arena, const Module& opener);
@@ -72,24 +72,5 @@ enum class Open : std::uint8_t { local, global, only_if_loaded };
 // Null on failure, with the loader's own words in `error`.
 void* open_library(Arena& arena, Text path, Open how, Text& error);
 void close_library(void* handle);
-
-// The functions of an open library.
-class Exports {
- public:
-  explicit Exports(void* handle);
-
-  // Null if it has none of that name, or if that name leads back into a shim.
-  [[nodiscard]] void* find(Text name) const;
-
-  // The word through which its own code reaches the variable `name`, or null; and changing it.
-  [[nodiscard]] void** reference_to(View name) const;
-  bool redirect(void** reference, void* address) const;
-
- private:
-  void* handle_;
-  std::uintptr_t base_ = 0;
-  parse::Elf image_;
-  bool may_inherit_ = true;  // Whether a dependency could have a function that it lacks.
-};
 
 }  // namespace cudashim::os

@@ -5,8 +5,6 @@
 
 namespace cudashim::os {
 
-constexpr char kWslDriverFolder[] = "/usr/lib/wsl/lib";
-
 bool has_nvidia_device();
 
 // Such as "570.86.15". Empty if the module is not loaded.
@@ -16,6 +14,9 @@ View kernel_module_version(Arena& arena);
 Text folders_under_root(Arena& arena);
 
 List<Text> driver_folders(Arena& arena);
+
+// The variables in which installers name one release each, newest first.
+List<Text> release_variables(Arena& arena);
 
 // Of every CUDA major, newest first among those that name a version.
 List<Text> toolkit_roots(Arena& arena);

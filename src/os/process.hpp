@@ -3,20 +3,26 @@
 
 #include <cstdint>
 
-#include "support/strings.hpp"
+#include "support/arena.hpp"
 
 namespace cudashim::os {
 
 // Empty if it is not set, and always in a set-uid process.
-Text variable(const char* name);
+Text variable(Arena& arena, const char* name);
 bool is_privileged();
 
 // Writes to standard error in one piece. A closed pipe raises no signal.
 void print(View text);
 
+// Ends the process as abort does.
+[[noreturn]] void stop();
+
 // Never 0, and no system call.
 std::uintptr_t thread_id();
 void sleep_a_millisecond();
+
+// Whether the system has ended a thread wherever it was, as Windows does to all others at exit.
+bool was_killed(std::uintptr_t thread);
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
@@ -29,8 +35,21 @@ void tell_sanitizer_acquired(const void* address);
 std::uintptr_t thread_word();
 void set_thread_word(std::uintptr_t value);
 
-// Keeps our work from the calling thread: its errno comes back, and it is not cancelled meanwhile.
-class Unnoticed {
+// The calling thread's error codes come back as they were.
+class KeptError {
+ public:
+  KeptError();
+  KeptError(const KeptError&) = delete;
+  KeptError& operator=(const KeptError&) = delete;
+  ~KeptError();
+
+ private:
+  std::uint64_t codes_;
+};
+
+// Keeps our work from the calling thread: its error codes stay, it is not cancelled meanwhile, and
+// no failure opens a dialog.
+class Unnoticed : KeptError {
  public:
   Unnoticed();
   Unnoticed(const Unnoticed&) = delete;
@@ -38,7 +57,6 @@ class Unnoticed {
   ~Unnoticed();
 
  private:
-  int error_;
   int state_ = 0;
 };
 

@@ -1,4 +1,4 @@
-// The Python interpreter in this process, if there is one.
+// How Python is laid out on this system.
 #pragma once
 
 #include "os/loader.hpp"
@@ -6,8 +6,24 @@
 
 namespace cudashim::os {
 
-// The folders that it imports packages from, in its own order. Some may not exist.
-// sys.path is not read: that needs the interpreter's lock, which we can neither take nor assume.
-List<Text> python_sites(Arena& arena, const List<Module>& modules);
+bool is_python_library(const Module& module);
+
+// A function of an open library, or with a null handle one of the program. Null if there is none.
+void* python_function(void* library, const char* name);
+
+// One of Python's wide strings as a path.
+Text python_path(Arena& arena, const wchar_t* wide);
+
+// The running program's file, and the path by which Python was started if it is that program.
+Text program_file(Arena& arena);
+Text python_as_started(Arena& arena);
+
+// The installation that has this program or library.
+View python_prefix_of(View file);
+
+// Add the site-packages of an installation or virtual environment, and those of the user.
+// `version` is such as "3.13t".
+void add_python_sites(Arena& arena, View prefix, View version, List<Text>& sites);
+void add_user_sites(Arena& arena, View version, List<Text>& sites);
 
 }  // namespace cudashim::os

@@ -1,6 +1,7 @@
 #include "parse/names.hpp"
 
 #include "parse/values.hpp"
+#include "system.hpp"
 
 namespace cudashim::parse {
 namespace {
@@ -13,30 +14,13 @@ int leading_major(View text) {
 
 }  // namespace
 
-View stem_of(View soname) { return slice(soname, 0, soname.find(".so")); }
-
-bool is_same_library(View name, View soname) {
-  if (equals(name, soname)) return true;
-  const View stem = stem_of(soname);
-  if (!starts_with(name, stem)) return false;
-  View rest = slice(name, stem.size());
-  if (!starts_with(rest, "-")) return false;
-  while (starts_with(rest, "-")) {
-    const std::size_t end = rest.find_first_not_of("0123456789abcdef", 1);
-    if (end < 1 + 8) return false;
-    rest = slice(rest, end);
-  }
-  const View suffix = slice(soname, stem.size());
-  return starts_with(rest, suffix) && (rest.size() == suffix.size() || rest[suffix.size()] == '.');
-}
-
 int cuda_major_of(View path) {
   int major = 0;
   for (View parent; !path.empty();) {
-    const View part = take_until(path, "/");
+    const View part = take_until(path, os::kFolderSeparators);
     const std::size_t digits = part.find_first_of("0123456789");
     const View word = slice(part, 0, digits);
-    if (is_one_of(word.empty() ? parent : word, "cuda cuda- cu math_libs")) {
+    if (is_one_of(word.empty() || equals(word, "v") ? parent : word, os::kReleaseFolders)) {
       const int named = leading_major(slice(part, digits));
       if (named != 0) major = named;
     }

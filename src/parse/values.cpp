@@ -18,7 +18,7 @@ View next_entry(View& rest, View separators) {
 }
 
 View without_trailing_slashes(View path) {
-  while (path.size() > 1 && path.back() == '/') path.remove_suffix(1);
+  while (path.size() > 1 && is_separator(path.back())) path.remove_suffix(1);
   return path;
 }
 

@@ -1,9 +1,8 @@
 // Kernel registration while the runtime is absent, and its replay when the runtime turns up.
-#include <cerrno>
-
 #include "bind/fork.hpp"
+#include "exports.hpp"
 #include "locate/settings.hpp"
-#include "os/loader.hpp"
+#include "os/process.hpp"
 #include "runtime/journal.hpp"
 #include "runtime/last_error.hpp"
 #include "runtime/runtime.hpp"
@@ -58,10 +57,9 @@ void stay_absent(Mode reason) {
 
 void record(FatBinary* owner, std::uint8_t call, Arguments arguments) {
   if (mode != Mode::recording) return;
-  const int error = errno;
+  const os::KeptError kept;
   if (owner == nullptr || !journal.record(*owner, call, arguments))
     stay_absent(Mode::out_of_memory);
-  errno = error;
 }
 
 enum class Use : std::uint8_t { record, close, look };
@@ -138,9 +136,8 @@ Word register_binary(std::uint8_t call, Arguments arguments) {
     const Locked locked;
     if (mode != Mode::forwarding) {
       has_given_handles = true;
-      const int error = errno;
+      const os::KeptError kept;
       FatBinary* binary = mode == Mode::recording ? journal.open(*arguments.begin()) : nullptr;
-      errno = error;
       record(binary, call, arguments);
       return reinterpret_cast<Word>(binary != nullptr ? binary : &unrecorded);
     }

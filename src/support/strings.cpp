@@ -1,5 +1,7 @@
 #include "support/strings.hpp"
 
+#include "system.hpp"
+
 namespace cudashim {
 namespace {
 
@@ -69,12 +71,14 @@ bool version_less(View left, View right) {
   return left.empty() && !right.empty();
 }
 
+bool is_separator(char c) { return contains(os::kFolderSeparators, View(&c, 1)); }
+
 View folder_of(View path) {
-  const std::size_t slash = path.rfind('/');
+  const std::size_t slash = path.find_last_of(os::kFolderSeparators);
   if (slash == View::npos) return {};
   return {path.data(), slash == 0 ? 1 : slash};
 }
 
-View name_of(View path) { return slice(path, path.rfind('/') + 1); }
+View name_of(View path) { return slice(path, path.find_last_of(os::kFolderSeparators) + 1); }
 
 }  // namespace cudashim

@@ -39,6 +39,7 @@ constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 // Orders runs of digits by value, so that cuda-12.10 follows cuda-12.9.
 bool version_less(View left, View right);
 
+bool is_separator(char c);
 View folder_of(View path);
 View name_of(View path);
 

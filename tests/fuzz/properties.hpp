@@ -4,9 +4,10 @@
 #include <cstdlib>
 
 #include "cpu.hpp"
-#include "parse/elf.hpp"
-#include "parse/loader_cache.hpp"
-#include "parse/maps.hpp"
+#include "os/linux/parse/elf.hpp"
+#include "os/linux/parse/loader_cache.hpp"
+#include "os/linux/parse/maps.hpp"
+#include "os/names.hpp"
 #include "parse/names.hpp"
 #include "parse/values.hpp"
 #include "support/arena.hpp"
@@ -50,8 +51,7 @@ inline bool elf(View bytes) {
   const bool says_anything =
       image.has_note("cudashim") || cpu::only_returns(code, 34) || !code.empty() ||
       image.reference_to("stdin", cpu::kVariableRelocation) != 0 || image.is_sealed(0x1000, 0x1000);
-  return holds && is_inside(code, bytes) &&
-         (image.fault() == parse::Elf::Fault::none || !says_anything);
+  return holds && is_inside(code, bytes) && (image.fault() == parse::Fault::none || !says_anything);
 }
 
 inline bool path_list(View bytes) {
@@ -68,8 +68,7 @@ inline bool path_list(View bytes) {
     if (version_less(entry, previous) && version_less(previous, entry)) return false;
     if (!is_inside(parse::site_packages_of(entry), bytes) || parse::cuda_major_of(entry) > 19)
       return false;
-    if (parse::is_same_library(entry, "libcudart.so.13") && !contains(entry, ".so.13"))
-      return false;
+    if (os::is_same_library(entry, "libcudart.so.13") && !contains(entry, ".so.13")) return false;
     previous = entry;
   }
   return is_inside(parse::kernel_module_version(bytes), bytes) &&

@@ -11,6 +11,9 @@ from pathlib import Path
 import filelock
 import pytest
 
+from cudashim.codegen.description import shipped_named
+from cudashim.codegen.layout import shim_folder
+
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 BUILD = Path(os.environ.get("CUDASHIM_TEST_BUILD", ROOT / "build")).absolute()
@@ -56,7 +59,7 @@ def run(*command, env=None, check=True, **options):
 
 
 def folder(form, cuda=13, lib=LIB):
-    return lib / f"cuda{cuda}" / ("dropin" if form == "dropin" else "")
+    return shim_folder(cuda, form, lib)
 
 
 @functools.cache
@@ -120,8 +123,6 @@ def shared_library(source, soname, *flags, cxx=False):
 
 def link(form, *names, cuda=13, lib=LIB):
     """The linker's arguments for these shims."""
-    from cudashim.codegen.description import shipped_named
-
     home = folder(form, cuda, lib)
     if form == "static":
         return tuple(home / f"libshim_{name}.a" for name in names)

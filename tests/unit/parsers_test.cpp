@@ -120,14 +120,14 @@ TEST(Elf, ReadsAShim) {
   EXPECT_NE(image.function("cudaFree"), 0U);
   EXPECT_EQ(image.function("cudaFre"), 0U);
   EXPECT_EQ(image.function("malloc"), 0U);
-  EXPECT_EQ(parse::Elf(bytes, cpu::kElfMachine + 1).fault(), parse::Elf::Fault::other_cpu);
+  EXPECT_EQ(parse::Elf(bytes, cpu::kElfMachine + 1).fault(), parse::Fault::other_cpu);
 }
 
 TEST(Elf, CallsEveryCutThroughItsSegmentsTruncated) {
   const std::string bytes = sample_shim();
   for (std::size_t size = 4; size < bytes.size() / 2; size += 1 + size / 50) {
     ASSERT_EQ(parse::Elf(View(bytes.data(), size), cpu::kElfMachine).fault(),
-              parse::Elf::Fault::truncated)
+              parse::Fault::truncated)
         << size;
   }
 }
@@ -178,11 +178,11 @@ TEST(Values, FindsTheKernelModulesVersion) {
 TEST(Names, KnowsALibraryUnderAuditwheelsHash) {
   for (const char* same : {"libcudart-1a2b3c4d.so.12", "libcudart-1a2b3c4d.so.12.4.127",
                            "libcudart-1a2b3c4d-00ff00ff.so.12"}) {
-    EXPECT_TRUE(parse::is_same_library(same, "libcudart.so.12")) << same;
+    EXPECT_TRUE(os::is_same_library(same, "libcudart.so.12")) << same;
   }
   for (const char* other : {"libcudart_stub.so", "libcudart-stub.so.12",
                             "libcudart-1a2b3c4d.so.120", "libcudart.so.13", "libcudart-1a2b3c4d"}) {
-    EXPECT_FALSE(parse::is_same_library(other, "libcudart.so.12")) << other;
+    EXPECT_FALSE(os::is_same_library(other, "libcudart.so.12")) << other;
   }
 }
 

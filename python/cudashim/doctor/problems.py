@@ -109,7 +109,7 @@ def _files(library: Library, served: bool) -> Iterator[Problem]:
                 "broken-file", message, "Reinstall the package that it came from, or remove it."
             )
     variable = f"CUDASHIM_{library.name.upper()}_PATH"
-    if not served and variable in library.explanation:
+    if not served and library.override == "pinned":
         yield Problem(
             "bad-pin", f"{variable} names no usable {library.name}.", "Correct or unset it."
         )

@@ -58,7 +58,7 @@ def _libraries(libraries: Sequence[Library]) -> list[str]:
 
 
 def _why_absent(library: Library) -> str:
-    if "CUDASHIM_DISABLE" in library.explanation:
+    if library.override == "disabled":
         return "turned off by CUDASHIM_DISABLE"
     wheel = shipped_named(library.name).builds[library.cuda].wheel if library.cuda else ""
     return f"not found (pip install {wheel})" if wheel else "not found"

@@ -26,6 +26,7 @@ class Library:
     path: str | None
     version: str | None
     step: str | None
+    override: str | None  # "disabled" or "pinned", by a variable.
     probe: str | None
     explanation: str
     passed_over: tuple[PassedOver, ...]
@@ -74,6 +75,7 @@ def _examine(target: _locator.Target, timeout: float) -> tuple[Library, Probe | 
         path=path or None,
         version=_version(description, target.cuda, path, loaded) if path else None,
         step=next((c.step for c in result.candidates if path and c.real_path == path), None),
+        override=result.override,
         probe=loaded.status if loaded else None,
         explanation=loaded.explanation if loaded and loaded.answered else result.explanation,
         passed_over=(),

@@ -1,15 +1,11 @@
 // One library's trampolines, slots and slow path for aarch64 ELF. Assembled once per library and
 // form, with that library's generated folder on the include path.
 #include "names.inc"
-#include "os/linux/marks.inc"
-
-#define CUDASHIM_FORWARD(name, answer, release) forward name;
+#include "marks.inc"
 
 // 32 bytes, as cpu.hpp says. The load acquires: a thread that sees a bound slot must also see the
 // loaded library and the replayed kernels.
-.macro forward name
-    .text
-    begin_export \name
+.macro forward
     bti c
     adrp x16, .Lslots + 8 * .Lindex
     add x16, x16, :lo12:.Lslots + 8 * .Lindex
@@ -18,31 +14,16 @@
 1:  bti c
     mov w17, .Lindex
     b .Lslow_path
-    end_export \name
-    .data
-    .quad 1b
-    .set .Lindex, .Lindex + 1
 .endm
 
-    .data
-    .balign 8
-    internal CUDASHIM_SLOTS, %object
-.Lslots:
-
-    .text
-    .balign 32
-    internal CUDASHIM_TRAMPOLINES, %notype
-    .cfi_startproc
-    .set .Lindex, 0
-#include "functions.inc"
-    .text
-    begin_export CUDASHIM_API
+.macro api_function
     bti c
     adrp x0, CUDASHIM_API_TABLE
     add x0, x0, :lo12:CUDASHIM_API_TABLE
     ret
-    end_export CUDASHIM_API
-    .cfi_endproc
+.endm
+
+#include "arch/table.inc"
 
 // Every argument register, to or from the frame. x8 points at a large struct's result.
 .macro arguments pair, single

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "os/linux/descriptors.hpp"
+#include "system.hpp"
 
 namespace cudashim::os {
 namespace {
@@ -48,26 +49,41 @@ Text read_link(Arena& arena, const char* path) {
   return arena.join(View(target, static_cast<std::size_t>(size)));
 }
 
-Status status(Text path) {
+Text path_in(Arena& arena, View folder, View name) {
+  return arena.join(folder, ends_with(folder, "/") ? "" : "/", name);
+}
+
+Text native_path(Arena& arena, View path) { return arena.join(path); }
+
+bool is_absolute(View path) { return starts_with(path, "/"); }
+
+Text absolute(Arena& arena, View path) {
+  if (path.empty() || is_absolute(path)) return arena.join(path);
+  return path_in(arena, read_link(arena, "/proc/self/cwd"), path);
+}
+
+// One system call, unless it is a link.
+Entry status(Text path) {
   struct stat info = {};
   if (!stat_at(AT_FDCWD, path.c_str(), info, AT_SYMLINK_NOFOLLOW)) {
-    if (errno == ENAMETOOLONG) return {Entry::too_long};
-    return {errno == EACCES ? Entry::forbidden : Entry::missing};
+    if (errno == ENAMETOOLONG) return Entry::too_long;
+    return errno == EACCES ? Entry::forbidden : Entry::missing;
   }
   if (S_ISLNK(info.st_mode) && !stat_at(AT_FDCWD, path.c_str(), info, 0)) {
-    return {errno == EACCES ? Entry::forbidden : Entry::dangling};
+    return errno == EACCES ? Entry::forbidden : Entry::dangling;
   }
-  if (S_ISDIR(info.st_mode)) return {Entry::folder, info.st_dev, info.st_ino};
-  return {S_ISREG(info.st_mode) ? Entry::file : Entry::special, info.st_dev, info.st_ino};
+  if (S_ISDIR(info.st_mode)) return Entry::folder;
+  return S_ISREG(info.st_mode) ? Entry::file : Entry::special;
 }
 
 bool exists(Text path) { return syscall(SYS_faccessat, AT_FDCWD, path.c_str(), F_OK) == 0; }
 
 bool is_same_file(Text left, Text right) {
   if (equals(left, right)) return true;
-  const Status a = status(left);
-  const Status b = status(right);
-  return a.entry == Entry::file && a.device == b.device && a.inode == b.inode;
+  struct stat a = {};
+  struct stat b = {};
+  return stat_at(AT_FDCWD, left.c_str(), a, 0) && stat_at(AT_FDCWD, right.c_str(), b, 0) &&
+         S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 MappedFile::MappedFile(Text path) : path_(path), handle_(open_to_read(path)) {
@@ -133,7 +149,7 @@ List<Text> newest_first(Arena& arena, View folder, View prefix) {
       next += entry->d_reclen;
       const View name = entry->d_name;
       if (name[0] != '.' && starts_with(name, prefix)) {
-        add_by_version(arena, paths, arena.join(folder, "/", name));
+        add_by_version(arena, paths, path_in(arena, folder, name));
       }
     }
   }

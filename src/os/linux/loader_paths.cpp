@@ -4,10 +4,10 @@
 #include "cpu.hpp"
 #include "os/files.hpp"
 #include "os/linux/modules.hpp"
+#include "os/linux/parse/loader_cache.hpp"
 #include "os/loader.hpp"
 #include "os/process.hpp"
-#include "parse/loader_cache.hpp"
-#include "parse/names.hpp"
+#include "system.hpp"
 
 namespace cudashim::os {
 namespace {
@@ -28,6 +28,7 @@ View origin_of(Arena& arena, const Module& module) {
     const Text program = read_link(arena, "/proc/self/exe");
     // Started as `ld.so program`, the kernel's idea of the program is the loader.
     if (!program.empty() && getauxval(AT_BASE) != 0) return folder_of(program);
+    return folder_of(true_path(arena, module));
   }
   // A relative name was relative to a directory that the program may have left since.
   return folder_of(starts_with(module.path, "/") ? module.path : true_path(arena, module));
@@ -58,7 +59,7 @@ Text expanded(Arena& arena, View entry, const Module& owner, View& origin, View 
 View library_path_at_start(Arena& arena) {
   constexpr View kSetting = "LD_LIBRARY_PATH=";
   View settings = is_privileged() ? View() : read_file(arena, "/proc/self/environ");
-  if (settings.empty()) return variable("LD_LIBRARY_PATH");
+  if (settings.empty()) return variable(arena, kLibraryPathVariable);
   while (!settings.empty()) {
     const View setting = take_until(settings, View("\0", 1));
     if (starts_with(setting, kSetting)) return slice(setting, kSetting.size());
@@ -68,7 +69,7 @@ View library_path_at_start(Arena& arena) {
 
 Text first_in(Arena& arena, const List<Text>& folders, View name) {
   for (const Text& folder : folders) {
-    const Text path = arena.join(folder, "/", name);
+    const Text path = path_in(arena, folder, name);
     if (exists(path)) return path;
   }
   return {};
@@ -110,7 +111,7 @@ List<Text> cached_files(Arena& arena, View prefix) {
   for (std::size_t position = 0;;) {
     const View path = cache.next(prefix, position, name);
     if (path.empty()) return files;
-    if (starts_with(path, "/")) files.add(arena, arena.join(folder_of(path), "/", name));
+    if (starts_with(path, "/")) files.add(arena, path_in(arena, folder_of(path), name));
   }
 }
 

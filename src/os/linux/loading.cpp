@@ -5,9 +5,10 @@
 #include <sys/mman.h>
 
 #include "cpu.hpp"
+#include "exports.hpp"
 #include "os/linux/modules.hpp"
 #include "os/loader.hpp"
-#include "parse/names.hpp"
+#include "os/names.hpp"
 #include "parse/values.hpp"
 
 namespace cudashim::os {
@@ -45,9 +46,9 @@ bool needs_more_than_the_system(const parse::Elf& image) {
   for (std::size_t position = 0;;) {
     const View name = image.next_string(DT_NEEDED, position);
     if (name.empty()) return false;
-    const bool is_system = starts_with(name, "ld-linux") ||
-                           parse::is_one_of(parse::stem_of(name),
-                                            "libc libm libdl librt libpthread libgcc_s libstdc++");
+    const bool is_system =
+        starts_with(name, "ld-linux") ||
+        parse::is_one_of(stem_of(name), "libc libm libdl librt libpthread libgcc_s libstdc++");
     if (!is_system) return true;
   }
 }

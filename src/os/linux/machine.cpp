@@ -56,6 +56,8 @@ List<Text> driver_folders(Arena& arena) {
   return folders;
 }
 
+List<Text> release_variables(Arena& /*arena*/) { return {}; }
+
 List<Text> toolkit_roots(Arena& arena) {
   List<Text> roots;
   roots.add(arena, "/usr/local/cuda");

@@ -20,8 +20,17 @@
 .macro internal name, type
     .globl \name
     .hidden \name
-    .type \name, \type
+    .type \name, %\type
 \name:
+.endm
+
+// Around code that leaves the stack alone.
+.macro begin_leaves
+    .cfi_startproc
+.endm
+
+.macro end_leaves
+    .cfi_endproc
 .endm
 
 // One entry of the list of bind/shared_data.hpp, and the variable itself.
@@ -58,13 +67,13 @@
 
     // The compiler's start files would define this, and add a constructor.
     .section .rodata
-    internal __dso_handle, %object
+    internal __dso_handle, object
     .byte 0
 #endif
 .endm
 
     .section .data.rel.ro, "aw"
     .balign 8
-    internal CUDASHIM_VARIABLES, %object
+    internal CUDASHIM_VARIABLES, object
 #include "variables.inc"
     .quad 0

@@ -5,10 +5,11 @@
 #include <sys/auxv.h>
 
 #include "cpu.hpp"
+#include "os/files.hpp"
 #include "os/linux/descriptors.hpp"
+#include "os/linux/parse/maps.hpp"
 #include "os/loader.hpp"
-#include "parse/maps.hpp"
-#include "parse/names.hpp"
+#include "os/names.hpp"
 
 namespace cudashim::os {
 namespace {
@@ -18,6 +19,34 @@ constexpr std::size_t kLargestStubSegment = std::size_t{512} << 10;
 
 // The longest line of /proc/self/maps: the kernel spells a line end in a path with four bytes.
 constexpr std::size_t kMapsBufferSize = std::size_t{20} << 10;
+
+Module describe(Arena& arena, const parse::Elf& image) {
+  Module module;
+  module.soname = arena.join(image.string(DT_SONAME));
+  module.runpath = arena.join(image.string(DT_RUNPATH));
+  if (module.runpath.empty()) module.rpath = arena.join(image.string(DT_RPATH));
+  for (std::size_t position = 0;;) {
+    const View name = image.next_string(DT_NEEDED, position);
+    if (name.empty()) break;
+    module.needs.add(arena, arena.join(name_of(name)));
+  }
+  module.is_shim = is_shim(image);
+  return module;
+}
+
+bool is_link_stub(const parse::Elf& image, const StubMarks& marks) {
+  if (*marks.function != '\0') {
+    const std::uint64_t address = image.function(marks.function);
+    if (address != 0 && cpu::only_returns(image.bytes_at(address), marks.code)) return true;
+  }
+  bool marked = false;
+  for (std::size_t i = 0; *marks.text != '\0' && i < image.segment_count(); ++i) {
+    const View bytes = image.constant_segment(i);
+    if (bytes.size() > kLargestStubSegment) return false;
+    marked = marked || contains(bytes, marks.text);
+  }
+  return marked;
+}
 
 struct Listing {
   Arena& arena;
@@ -29,8 +58,10 @@ struct Listing {
 int add_module(dl_phdr_info* info, std::size_t /*size*/, void* context) {
   Listing& listing = *static_cast<Listing*>(context);
   const parse::Elf image = image_of(*info);
-  Module module = describe(listing.arena, image, info->dlpi_name != nullptr ? info->dlpi_name : "");
+  Module module = describe(listing.arena, image);
   module.is_program = listing.modules.empty();
+  const char* name = info->dlpi_name != nullptr ? info->dlpi_name : "";
+  module.path = module.is_program ? program_as_started() : listing.arena.join(name);
   module.is_link_stub = is_named(module, listing.soname) && is_link_stub(image, listing.marks);
   module.holds_this_code = holds(*info, reinterpret_cast<const void*>(&add_module));
   for (std::size_t i = info->dlpi_phnum; i-- > 0;) {
@@ -76,39 +107,19 @@ bool holds(const dl_phdr_info& info, const void* address) {
 
 bool is_shim(const parse::Elf& image) { return image.has_note("cudashim"); }
 
-Module describe(Arena& arena, const parse::Elf& image, View path) {
-  Module module;
-  module.path = arena.join(path);
-  module.soname = arena.join(image.string(DT_SONAME));
-  module.runpath = arena.join(image.string(DT_RUNPATH));
-  if (module.runpath.empty()) module.rpath = arena.join(image.string(DT_RPATH));
-  for (std::size_t position = 0;;) {
-    const View name = image.next_string(DT_NEEDED, position);
-    if (name.empty()) break;
-    module.needs.add(arena, arena.join(name_of(name)));
-  }
-  module.is_shim = is_shim(image);
-  return module;
-}
-
-bool is_link_stub(const parse::Elf& image, const StubMarks& marks) {
-  if (*marks.function != '\0') {
-    const std::uint64_t address = image.function(marks.function);
-    if (address != 0 && cpu::only_returns(image.bytes_at(address), marks.code)) return true;
-  }
-  bool marked = false;
-  for (std::size_t i = 0; *marks.text != '\0' && i < image.segment_count(); ++i) {
-    const View bytes = image.constant_segment(i);
-    if (bytes.size() > kLargestStubSegment) return false;
-    marked = marked || contains(bytes, marks.text);
-  }
-  return marked;
+parse::Fault describe_file(Arena& arena, View bytes, const StubMarks& marks, Module& module) {
+  const parse::Elf image(bytes, cpu::kElfMachine);
+  module = describe(arena, image);
+  module.is_link_stub = is_link_stub(image, marks);
+  return image.fault();
 }
 
 bool is_named(const Module& module, View soname) {
-  if (!module.soname.empty()) return parse::is_same_library(module.soname, soname);
-  return parse::is_same_library(name_of(module.path), soname);
+  if (!module.soname.empty()) return is_same_library(module.soname, soname);
+  return is_same_library(name_of(module.path), soname);
 }
+
+bool answers_to(const Module& module, View name) { return equals(module.soname, name); }
 
 List<Module> loaded_modules(Arena& arena, View soname, const StubMarks& marks) {
   Listing listing = {arena, soname, marks, {}};
@@ -118,8 +129,7 @@ List<Module> loaded_modules(Arena& arena, View soname, const StubMarks& marks) {
 
 Text true_path(Arena& arena, const Module& module) {
   const Text path = mapped_file(arena, module.address);
-  if (starts_with(path, "/")) return path;
-  return module.is_program ? program_as_started() : module.path;
+  return is_absolute(path) ? path : module.path;
 }
 
 Text program_as_started() {

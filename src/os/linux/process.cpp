@@ -28,7 +28,7 @@ std::atomic<pthread_key_t> key_plus_one;
 
 }  // namespace
 
-Text variable(const char* name) {
+Text variable(Arena& /*arena*/, const char* name) {
   const char* value = secure_getenv(name);
   return value != nullptr ? Text(value) : Text();
 }
@@ -52,6 +52,8 @@ void print(View text) {
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
 }
 
+void stop() { std::abort(); }
+
 std::uintptr_t thread_id() { return pthread_self(); }
 
 void sleep_a_millisecond() {
@@ -59,6 +61,8 @@ void sleep_a_millisecond() {
   const timespec millisecond = {0, 1'000'000};
   syscall(SYS_nanosleep, &millisecond, nullptr);
 }
+
+bool was_killed(std::uintptr_t /*thread*/) { return false; }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   // With our module's handle, glibc forgets these when a plugin with the static form is closed.
@@ -88,11 +92,12 @@ void set_thread_word(std::uintptr_t value) {
   pthread_setspecific(key_plus_one - 1, reinterpret_cast<void*>(value));
 }
 
-Unnoticed::Unnoticed() : error_(errno) { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state_); }
+KeptError::KeptError() : codes_(errno) {}
 
-Unnoticed::~Unnoticed() {
-  pthread_setcancelstate(state_, nullptr);
-  errno = error_;
-}
+KeptError::~KeptError() { errno = static_cast<int>(codes_); }
+
+Unnoticed::Unnoticed() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state_); }
+
+Unnoticed::~Unnoticed() { pthread_setcancelstate(state_, nullptr); }
 
 }  // namespace cudashim::os

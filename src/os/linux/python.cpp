@@ -5,15 +5,23 @@
 #include <cerrno>
 
 #include "os/files.hpp"
+#include "os/linux/modules.hpp"
 #include "os/process.hpp"
-#include "parse/names.hpp"
-#include "parse/values.hpp"
 
 namespace cudashim::os {
-namespace {
+
+bool is_python_library(const Module& module) {
+  return starts_with(module.soname, "libpython3.") && !equals(module.soname, "libpython3.so");
+}
+
+void* python_function(void* library, const char* name) {
+  void* address = dlsym(library != nullptr ? library : RTLD_DEFAULT, name);
+  if (address == nullptr) dlerror();
+  return address;
+}
 
 // Python's paths are code points, with bytes that were no UTF-8 as U+DC80 to U+DCFF.
-Text narrowed(Arena& arena, const wchar_t* wide) {
+Text python_path(Arena& arena, const wchar_t* wide) {
   std::size_t length = 0;
   while (wide != nullptr && wide[length] != 0) ++length;
   auto* text = static_cast<char*>(arena.allocate(4 * length + 1));
@@ -34,143 +42,32 @@ Text narrowed(Arena& arena, const wchar_t* wide) {
   return {text, size};
 }
 
-// The interpreter's functions that return a stored value and need no lock.
-class Interpreter {
- public:
-  Interpreter(Arena& arena, const List<Module>& modules) {
-    for (const Module& module : modules) {
-      if (!starts_with(module.soname, "libpython3.") || equals(module.soname, "libpython3.so")) {
-        continue;
-      }
-      Text error;
-      library_ = module.path;
-      handle_ = open_library(arena, library_, Open::only_if_loaded, error);
-      break;
-    }
-  }
-  Interpreter(const Interpreter&) = delete;
-  Interpreter& operator=(const Interpreter&) = delete;
-  ~Interpreter() {
-    if (handle_ != nullptr) close_library(handle_);
-  }
+Text program_file(Arena& arena) { return read_link(arena, "/proc/self/exe"); }
 
-  template <typename Result>
-  Result ask(const char* function) const {
-    void* address = dlsym(handle_ != nullptr ? handle_ : RTLD_DEFAULT, function);
-    if (address != nullptr) return reinterpret_cast<Result (*)()>(address)();
-    dlerror();
-    return {};
-  }
-
-  [[nodiscard]] Text library() const { return library_; }
-
- private:
-  void* handle_ = nullptr;
-  Text library_;
-};
-
-class Sites {
- public:
-  Sites(Arena& arena, View version) : arena_(arena), version_(version) {}
-
-  void add(View folder) {
-    if (starts_with(folder, "/")) folders.add(arena_, arena_.join(folder));
-  }
-
-  void add_prefix(View prefix) {
-    if (equals(prefix, "/usr")) {  // Debian's and Fedora's system Python
-      add(arena_.join("/usr/local/lib/python", version_, "/dist-packages"));
-      add_prefix_alone("/usr/local");
-      add("/usr/lib/python3/dist-packages");
-    }
-    add_prefix_alone(prefix);
-  }
-
-  // False if `folder` is no virtual environment.
-  bool add_virtual_environment(View folder) {
-    if (!starts_with(folder, "/")) return false;
-    const View settings = read_file(arena_, arena_.join(folder, "/pyvenv.cfg"));
-    if (settings.empty()) return false;
-    add_prefix_alone(folder);
-    isolated =
-        !equals_ignoring_case(parse::setting(settings, "include-system-site-packages"), "true");
-    return true;
-  }
-
-  List<Text> folders;
-  bool isolated = false;
-
- private:
-  void add_prefix_alone(View prefix) {
-    if (prefix.empty()) return;
-    add(arena_.join(prefix, "/lib/python", version_, "/site-packages"));
-    const Text wide = arena_.join(prefix, "/lib64/python", version_, "/site-packages");
-    if (exists(wide)) add(wide);
-  }
-
-  Arena& arena_;
-  View version_;
-};
-
-// "3.13t" of "3.13.0 experimental free-threading build (...)".
-Text folder_version(Arena& arena, View full) {
-  const char* flavour = contains(full, "free-threading") ? "t" : "";
-  const View major = take_until(full, ".");
-  return arena.join(major, ".", take_until(full, "."), flavour);
-}
-
-Text absolute(Arena& arena, View path) {
-  if (path.empty() || starts_with(path, "/")) return arena.join(path);
-  return arena.join(read_link(arena, "/proc/self/cwd"), "/", path);
-}
-
-// Where Python believes its program to be. Releases that no longer tell are asked nothing.
-Text program_of(Arena& arena, const Interpreter& python, bool is_running) {
-  Text program;
-  if (is_running) program = narrowed(arena, python.ask<const wchar_t*>("Py_GetProgramFullPath"));
-  if (program.empty() && starts_with(name_of(program_as_started()), "python")) {
-    program = program_as_started();
-  }
+Text python_as_started(Arena& /*arena*/) {
+  if (starts_with(name_of(program_as_started()), "python")) return program_as_started();
   // For a script, exec was given the script, and the first argument is from its #! line.
-  if (program.empty() && starts_with(name_of(program_invocation_name), "python")) {
-    program = program_invocation_name;
-  }
-  return absolute(arena, program);
+  return starts_with(name_of(program_invocation_name), "python") ? program_invocation_name : "";
 }
 
-}  // namespace
+View python_prefix_of(View file) { return folder_of(folder_of(file)); }
 
-List<Text> python_sites(Arena& arena, const List<Module>& modules) {
-  if (is_privileged()) return {};
-  const Interpreter python(arena, modules);
-  const char* version = python.ask<const char*>("Py_GetVersion");
-  if (version == nullptr) return {};
-  const bool is_running = python.ask<int>("Py_IsInitialized") != 0;
-  Sites sites(arena, folder_version(arena, version));
+void add_python_sites(Arena& arena, View prefix, View version, List<Text>& sites) {
+  if (!is_absolute(prefix)) return;
+  if (equals(prefix, "/usr")) {  // Debian's and Fedora's system Python
+    sites.add(arena, arena.join("/usr/local/lib/python", version, "/dist-packages"));
+    add_python_sites(arena, "/usr/local", version, sites);
+    sites.add(arena, "/usr/lib/python3/dist-packages");
+  }
+  sites.add(arena, arena.join(prefix, "/lib/python", version, "/site-packages"));
+  const Text wide = arena.join(prefix, "/lib64/python", version, "/site-packages");
+  if (exists(wide)) sites.add(arena, wide);
+}
 
-  for (View rest = variable("PYTHONPATH"); !rest.empty();) {
-    sites.add(absolute(arena, take_until(rest, ":")));
-  }
-  const Text program = program_of(arena, python, is_running);
-  const bool is_embedded = !starts_with(name_of(read_link(arena, "/proc/self/exe")), "python");
-  if (!sites.add_virtual_environment(folder_of(folder_of(program))) && is_embedded) {
-    sites.add_virtual_environment(variable("VIRTUAL_ENV"));
-  }
-  if (!sites.isolated) {
-    if (variable("PYTHONNOUSERSITE").empty()) {
-      const Text base = variable("PYTHONUSERBASE");
-      sites.add_prefix(base.empty() ? arena.join(variable("HOME"), "/.local") : base);
-    }
-    View prefix = is_running ? narrowed(arena, python.ask<const wchar_t*>("Py_GetPrefix")) : "";
-    if (prefix.empty()) prefix = variable("PYTHONHOME");
-    if (prefix.empty()) {
-      prefix = folder_of(folder_of(python.library().empty() ? program : python.library()));
-    }
-    sites.add_prefix(prefix);
-  }
-  // A program that set sys.path itself shows it by where its extension modules come from.
-  for (const Module& module : modules) sites.add(parse::site_packages_of(module.path));
-  return sites.folders;
+void add_user_sites(Arena& arena, View version, List<Text>& sites) {
+  Text base = variable(arena, "PYTHONUSERBASE");
+  if (base.empty()) base = arena.join(variable(arena, "HOME"), "/.local");
+  add_python_sites(arena, base, version, sites);
 }
 
 }  // namespace cudashim::os

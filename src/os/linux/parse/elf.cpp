@@ -1,4 +1,4 @@
-#include "parse/elf.hpp"
+#include "os/linux/parse/elf.hpp"
 
 namespace cudashim::parse {
 namespace {
@@ -41,7 +41,7 @@ Elf::Elf(std::uintptr_t base, const Elf64_Phdr* headers, std::size_t count)
   read_dynamic();
 }
 
-Elf::Fault Elf::check_file(std::uint16_t machine) {
+Fault Elf::check_file(std::uint16_t machine) {
   if (!starts_with(file_, ELFMAG)) return Fault::not_a_library;
   const auto header = read_at<Elf64_Ehdr>(file_, 0);
   if (!header) return Fault::truncated;

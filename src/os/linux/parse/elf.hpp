@@ -6,14 +6,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "parse/fault.hpp"
 #include "support/strings.hpp"
 
 namespace cudashim::parse {
 
 class Elf {
  public:
-  enum class Fault : std::uint8_t { none, not_a_library, truncated, other_cpu };
-
   // Any bytes are safe to give. With a fault, every question has an empty answer.
   Elf(View file, std::uint16_t machine);
   Elf(std::uintptr_t base, const Elf64_Phdr* headers, std::size_t count);

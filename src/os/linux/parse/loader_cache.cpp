@@ -1,4 +1,4 @@
-#include "parse/loader_cache.hpp"
+#include "os/linux/parse/loader_cache.hpp"
 
 #include <cstdint>
 

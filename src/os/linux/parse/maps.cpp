@@ -1,4 +1,4 @@
-#include "parse/maps.hpp"
+#include "os/linux/parse/maps.hpp"
 
 namespace cudashim::parse {
 namespace {
