@@ -36,7 +36,7 @@ string(REGEX REPLACE "[, ]+" ";" cudashim_libraries "${CUDASHIM_LIBRARIES}")
 string(REGEX REPLACE "[, ]+" ";" cudashim_majors "${CUDASHIM_CUDA_MAJORS}")
 execute_process(
   COMMAND ${cudashim_python} -m codegen.build "${CUDASHIM_GENERATED}"
-    --libraries ${cudashim_libraries} --majors ${cudashim_majors}
+    --system ${CUDASHIM_SYSTEM} --libraries ${cudashim_libraries} --majors ${cudashim_majors}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" RESULT_VARIABLE cudashim_failed ERROR_VARIABLE cudashim_error)
 if(cudashim_failed)
   message(FATAL_ERROR "${cudashim_error}")

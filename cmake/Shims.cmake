@@ -5,17 +5,14 @@ get_filename_component(CUDASHIM_ROOT "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
 set(CUDASHIM_VERSION 0.1.0)
 set(CUDASHIM_SANITIZE "" CACHE STRING "Sanitizers for the shims, as for -fsanitize=")
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+string(TOLOWER "${CMAKE_SYSTEM_NAME}" CUDASHIM_SYSTEM)
+if(NOT EXISTS "${CMAKE_CURRENT_LIST_DIR}/systems/${CUDASHIM_SYSTEM}.cmake")
   message(FATAL_ERROR "cudashim does not support ${CMAKE_SYSTEM_NAME}")
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(CUDASHIM_CPU x86_64)
-  set(cudashim_cpu_flags -fcf-protection=full)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(CUDASHIM_CPU aarch64)
-  # Outlined atomics would bring a constructor from libgcc.
-  set(cudashim_cpu_flags -mbranch-protection=standard -mno-outline-atomics)
-  set(cudashim_cpu_link_flags LINKER:-z,max-page-size=65536,-z,common-page-size=65536)
 else()
   message(FATAL_ERROR "cudashim does not support the CPU ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
@@ -36,28 +33,17 @@ set(CMAKE_DEBUG_POSTFIX "")
 set(CUDASHIM_LIB_DIR "${PROJECT_BINARY_DIR}/lib/cudashim")
 
 add_library(cudashim_options INTERFACE)
-target_include_directories(cudashim_options INTERFACE
-  "${CUDASHIM_ROOT}/src" "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}" "${CUDASHIM_ROOT}/src/os/linux" "${CUDASHIM_ROOT}/include")
+target_include_directories(cudashim_options INTERFACE "${CUDASHIM_ROOT}/include" "${CUDASHIM_ROOT}/src"
+  "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}" "${CUDASHIM_ROOT}/src/os/${CUDASHIM_SYSTEM}")
 # Nothing here may call libstdc++, and the static form must link whatever the user's compiler.
 set(cudashim_cxx_flags
-  -Os -fno-plt -fno-omit-frame-pointer -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-lto -fasynchronous-unwind-tables
-  -fvisibility=hidden -fvisibility-inlines-hidden -ffunction-sections -fdata-sections
+  -Os -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-lto -fasynchronous-unwind-tables
   -U_GLIBCXX_ASSERTIONS -U_GLIBCXX_DEBUG -D_GLIBCXX_NO_ASSERTIONS -Wall -Wextra)
 target_compile_options(cudashim_options INTERFACE
-  -fPIC ${cudashim_cpu_flags} "-ffile-prefix-map=${CUDASHIM_ROOT}=."
-  "$<$<COMPILE_LANGUAGE:CXX>:${cudashim_cxx_flags}>")
+  "-ffile-prefix-map=${CUDASHIM_ROOT}=." "$<$<COMPILE_LANGUAGE:CXX>:${cudashim_cxx_flags}>")
 # The start files would add a constructor.
-target_link_options(cudashim_options INTERFACE -nostartfiles
-  LINKER:--gc-sections,--as-needed,-z,nodelete,-z,now,-z,relro,-z,noexecstack,-z,noseparate-code
-  ${cudashim_cpu_link_flags})
-if(CUDASHIM_SANITIZE)
-  target_compile_options(cudashim_options INTERFACE
-    "$<$<COMPILE_LANGUAGE:CXX>:-g;-fsanitize=${CUDASHIM_SANITIZE};-fno-sanitize-recover=all>")
-  target_link_options(cudashim_options INTERFACE -fsanitize=${CUDASHIM_SANITIZE})
-else()
-  target_link_options(cudashim_options INTERFACE -nodefaultlibs LINKER:-z,defs)
-endif()
-target_link_libraries(cudashim_options INTERFACE -ldl -lpthread -lc)
+target_link_options(cudashim_options INTERFACE -nostartfiles)
+include("${CMAKE_CURRENT_LIST_DIR}/systems/${CUDASHIM_SYSTEM}.cmake")
 
 # A project that takes us in through FetchContent installs what it bundles, and nothing else of ours.
 function(cudashim_install)
@@ -75,26 +61,19 @@ function(cudashim_add_objects target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-cudashim_add_objects(cudashim_core support parse os/linux/parse os/linux locate bind)
+cudashim_add_objects(cudashim_core support parse os/${CUDASHIM_SYSTEM}/parse os/${CUDASHIM_SYSTEM} locate bind)
 cudashim_add_objects(cudashim_runtime runtime)
 
-function(cudashim_add_shared target soname folder version_script)
-  string(REGEX MATCH "^(.*)\\.so\\.?(.*)$" matched "${soname}")
+# `link_name` is that of its import library, where the system has those.
+function(cudashim_add_shared target soname folder link_name exports)
   add_library(${target} SHARED ${ARGN})
-  set_target_properties(${target} PROPERTIES
-    PREFIX "" OUTPUT_NAME "${CMAKE_MATCH_1}" LINKER_LANGUAGE C SKIP_BUILD_RPATH ON INSTALL_RPATH ""
-    LIBRARY_OUTPUT_DIRECTORY "$<1:${CUDASHIM_LIB_DIR}/${folder}>" LINK_DEPENDS "${version_script}")
-  # Two generations of a library may share a folder. The name without a number goes to the first.
-  get_property(taken GLOBAL PROPERTY cudashim_link_names)
-  set_property(GLOBAL APPEND PROPERTY cudashim_link_names "${folder}/${CMAKE_MATCH_1}")
-  if("${folder}/${CMAKE_MATCH_1}" IN_LIST taken)
-    set_target_properties(${target} PROPERTIES SUFFIX ".so.${CMAKE_MATCH_2}")
-  elseif(NOT CMAKE_MATCH_2 STREQUAL "")
-    set_target_properties(${target} PROPERTIES SOVERSION "${CMAKE_MATCH_2}")
-  endif()
+  set_target_properties(${target} PROPERTIES PREFIX "" LINKER_LANGUAGE C SKIP_BUILD_RPATH ON INSTALL_RPATH "")
+  foreach(kind LIBRARY RUNTIME ARCHIVE)
+    set_target_properties(${target} PROPERTIES ${kind}_OUTPUT_DIRECTORY "$<1:${CUDASHIM_LIB_DIR}/${folder}>")
+  endforeach()
+  cudashim_name_shared(${target} "${soname}" "${folder}" ${link_name} "${exports}")
   target_link_libraries(${target} PRIVATE cudashim_options)
-  target_link_options(${target} PRIVATE "-Wl,--version-script=${version_script}")
-  cudashim_install(TARGETS ${target} LIBRARY DESTINATION "lib/cudashim/${folder}")
+  cudashim_install(TARGETS ${target} DESTINATION "lib/cudashim/${folder}")
 endfunction()
 
 # Adds the targets cudashim_<name>_<cuda>, with _static and _dropin.
@@ -123,6 +102,8 @@ function(cudashim_add_shim name cuda soname private_soname sources)
   endforeach()
 
   list(APPEND objects $<TARGET_OBJECTS:${target}_trampolines>)
-  cudashim_add_shared(${target} "${private_soname}" cuda${cuda} "${sources}/private.map" ${objects})
-  cudashim_add_shared(${target}_dropin "${soname}" cuda${cuda}/dropin "${sources}/dropin.map" ${objects})
+  cudashim_exports_of(exports "${sources}" private)
+  cudashim_add_shared(${target} "${private_soname}" cuda${cuda} shim_${name} "${exports}" ${objects})
+  cudashim_exports_of(exports "${sources}" dropin)
+  cudashim_add_shared(${target}_dropin "${soname}" cuda${cuda}/dropin ${name} "${exports}" ${objects})
 endfunction()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .description import Description, shipped, shipped_named
 from .errors import UserError
-from .layout import CUDA_MAJORS
+from .layout import CUDA_MAJORS, SYSTEMS
 from .manifest import Manifest, read_manifest
 from .render import Shim, render_catalogue, render_shims
 
@@ -34,12 +34,14 @@ def chosen_shims(libraries: list[str], majors: list[str]) -> list[Shim]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
+    parser.add_argument("--system", choices=SYSTEMS, required=True)
     parser.add_argument("--libraries", nargs="*", default=[])
     parser.add_argument("--majors", nargs="*", default=[])
     arguments = parser.parse_args()
     try:
-        render_shims(chosen_shims(arguments.libraries, arguments.majors), arguments.output)
-        render_catalogue(arguments.output)
+        shims = chosen_shims(arguments.libraries, arguments.majors)
+        render_shims(shims, arguments.system, arguments.output)
+        render_catalogue(arguments.system, arguments.output)
     except UserError as error:
         sys.exit(str(error))
 

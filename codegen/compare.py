@@ -1,9 +1,9 @@
-"""Compares the manifests with the export tables of NVIDIA's wheels for another CPU."""
+"""Compares the manifests with the export tables of NVIDIA's wheels for another platform."""
 
 import argparse
 import sys
 
-from . import names
+from . import compare_windows, names
 from .build import shipped_manifest
 from .description import Description, shipped
 from .errors import UserError
@@ -43,12 +43,15 @@ def compare(description: Description, cuda: int, machine: str) -> tuple[bool, st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("machine", choices=["aarch64"])
+    parser.add_argument("machine", choices=["aarch64", compare_windows.MACHINE])
     machine = parser.parse_args().machine
     failed = False
     for description in shipped().values():
         for cuda in description.builds:
-            is_covered, words = compare(description, cuda, machine)
+            if machine == compare_windows.MACHINE:
+                is_covered, words = compare_windows.compare(description, cuda)
+            else:
+                is_covered, words = compare(description, cuda, machine)
             print(f"{description.name} for CUDA {cuda}: {words}", flush=True)
             failed = failed or not is_covered
     sys.exit(int(failed))

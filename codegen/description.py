@@ -1,6 +1,8 @@
 """A library's description: all that is particular to it. docs/descriptions.md has the format."""
 
+import dataclasses
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,14 +13,16 @@ from .layout import CUDA_MAJORS, STUBS
 from .toml_table import Table
 
 FORMAT = 1
-_BUILD_KEYS = "soname version_node wheel wheel_folders plugins required_plugins declare"
+_BUILD_KEYS = "soname version_node wheel wheel_folders plugins required_plugins declare windows"
+_WINDOWS_KEYS = "dll aliases wheel_folders plugins required_plugins functions"
+_DLL_FOLDERS = ("bin/x86_64", "bin/x64", "bin")  # Where a wheel for Linux has lib.
 
 
 @dataclass(frozen=True)
 class Build:
     """What differs between CUDA majors."""
 
-    soname: str
+    soname: str  # On Windows, the DLL's name.
     version_node: str
     wheel: str
     wheel_folders: tuple[str, ...]
@@ -26,6 +30,8 @@ class Build:
     required_plugins: tuple[str, ...]
     declare: dict[str, str]
     aliases: tuple[str, ...] = ()
+    own_functions: tuple[str, ...] = ()  # That this system has beyond the manifest.
+    windows: "Build | None" = None
 
 
 @dataclass(frozen=True)
@@ -74,8 +80,24 @@ class Description:
     private_functions: tuple[str, ...]
     link_stub: LinkStub
     absent: AbsentRules
+    system: str = "linux"
+
+    def on(self, system: str) -> "Description":
+        """With the builds of that system, of which there may be none."""
+        if system == self.system:
+            return self
+        builds = {cuda: build.windows for cuda, build in self.builds.items() if build.windows}
+        return dataclasses.replace(
+            self, system=system, builds=builds, link_stub=LinkStub("", "", 0)
+        )
+
+    def undeclared_type(self, function: str) -> str:
+        rules = self.undeclared.items()
+        return next((c_type for pattern, c_type in rules if names.matches(function, [pattern])), "")
 
     def private_soname(self, cuda: int) -> str:
+        if self.system == "windows":  # Its loader knows a DLL by its name alone.
+            return f"shim_{self.name}_{cuda}.dll"
         soname = self.builds[cuda].soname
         return f"libshim_{self.name}{soname[soname.rindex('.so') :]}"
 
@@ -99,6 +121,9 @@ def read_description(path: Path) -> Description:
         top.fail("name", "libshim_locator.so is taken; choose another name")
     absent = read_absent_rules(top.table("absent"))
     shared = top.table("shared_data")
+    builds = _builds(top)
+    if shared.values and any(build.windows for build in builds.values()):
+        top.fail("shared_data", "a DLL's variables cannot be shared; remove this or `windows`")
     return Description(
         path=path,
         name=name,
@@ -108,7 +133,7 @@ def read_description(path: Path) -> Description:
         consequence=top.get("consequence", str, "calls to it will fail", names.LINE),
         cure=top.get("cure", str, "", names.LINE),
         needs=top.items("needs", str, names.LIBRARY_NAME),
-        builds=_builds(top),
+        builds=builds,
         headers=_headers(top.table("headers"), absent.status),
         version=_version(top.table("version")),
         undeclared=_types(top.table("undeclared"), names.NAME_PATTERN),
@@ -125,6 +150,10 @@ def shipped() -> dict[str, Description]:
     """The libraries in stubs/, by their names in lower case."""
     found = (read_description(path) for path in sorted(STUBS.glob("*/description.toml")))
     return {description.name.lower(): description for description in found}
+
+
+def on_system(descriptions: Mapping[str, Description], system: str) -> dict[str, Description]:
+    return {name: description.on(system) for name, description in descriptions.items()}
 
 
 def shipped_named(name: str) -> Description:
@@ -144,15 +173,18 @@ def _builds(top: Table) -> dict[int, Build]:
     return {int(major): _build(top, majors.table(major)) for major in sorted(majors.values)}
 
 
-def _build(top: Table, own: Table) -> Build:
-    def holder(key: str) -> Table:
-        return top if key in top.values and key not in own.values else own
+def _holder(key: str, top: Table, own: Table) -> Table:
+    """A major's own value goes before the one for all."""
+    return top if key in top.values and key not in own.values else own
 
+
+def _build(top: Table, own: Table) -> Build:
+    holder = functools.partial(_holder, top=top, own=own)
     soname = holder("soname").get("soname", str, shape=names.SONAME)
     node = holder("version_node").get("version_node", str, "").replace("{soname}", soname)
     if not names.VERSION_NODE.fits(node):
         holder("version_node").fail("version_node", f"is not {names.VERSION_NODE.description}")
-    return Build(
+    build = Build(
         soname=soname,
         version_node=node,
         wheel=holder("wheel").get("wheel", str, "", names.PACKAGE),
@@ -161,6 +193,32 @@ def _build(top: Table, own: Table) -> Build:
         required_plugins=holder("required_plugins").items("required_plugins", str, names.SONAME),
         declare=_types(top.table("declare"), names.IDENTIFIER)
         | _types(own.table("declare"), names.IDENTIFIER),
+    )
+    return dataclasses.replace(
+        build, windows=_windows_build(top.table("windows"), own.table("windows"), build)
+    )
+
+
+def _windows_build(top: Table, own: Table, linux: Build) -> Build | None:
+    top.allow(_WINDOWS_KEYS)
+    own.allow(_WINDOWS_KEYS)
+    if not top.values and not own.values:
+        return None
+
+    def items(key: str, shape: names.Shape, default: tuple[str, ...] = ()) -> tuple[str, ...]:
+        return _holder(key, top, own).items(key, str, shape, default)
+
+    homes = (folder.removesuffix("/lib") for folder in linux.wheel_folders)
+    folders = tuple(f"{home}/{folder}" for home in homes for folder in _DLL_FOLDERS)
+    return dataclasses.replace(
+        linux,
+        soname=_holder("dll", top, own).get("dll", str, shape=names.DLL),
+        version_node="",
+        aliases=items("aliases", names.DLL_PATTERN),
+        wheel_folders=items("wheel_folders", names.RELATIVE_PATH, folders),
+        plugins=items("plugins", names.DLL_PATTERN),
+        required_plugins=items("required_plugins", names.DLL),
+        own_functions=items("functions", names.IDENTIFIER),
     )
 
 

@@ -11,7 +11,7 @@ from .exports import Exports, find_library_file, read_exports
 from .files import output_folder, write_text
 from .headers import find_header
 from .installation import Includes, find_includes, find_library_folders
-from .layout import CUDA_MAJORS, ROOT
+from .layout import CUDA_MAJORS, ROOT, SYSTEMS
 from .manifest import format_manifest
 from .release import Release
 from .render import Shim, fill, render_shims
@@ -48,7 +48,9 @@ def generate(
         find_library_file(s.description.builds[s.cuda].soname, folders) for s in shims
     ):
         wanted = ", ".join(shim.description.builds[shim.cuda].soname for shim in shims)
-        raise UserError(f"{', '.join(map(str, library_dirs))} holds none of {wanted}")
+        raise UserError(
+            f"{', '.join(map(str, library_dirs))} holds none of {wanted} (--library-dir is for ELF alone)"
+        )
     with output_folder(output, ".cudashim-generated") as folder:
         _write_project(shims, folder)
     return shims
@@ -116,7 +118,8 @@ def _write_project(shims: Sequence[Shim], folder: Path) -> None:
     for shim in shims:
         name = shim.description.manifest_name(shim.cuda)
         write_text(folder / "stubs" / shim.description.name / name, format_manifest(shim.manifest))
-    render_shims(shims, folder / "generated")
+    for system in SYSTEMS:
+        render_shims(shims, system, folder / "generated" / system)
     for part in ("src", "include", "cmake"):
         shutil.copytree(ROOT / part, folder / part, copy_function=shutil.copyfile)
     write_text(folder / "CMakeLists.txt", fill("CMakeLists.txt"))

@@ -1,5 +1,6 @@
 """Reading a library's headers with libclang, once for each of their macro modes."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -91,7 +92,9 @@ def _include(path: Path) -> str:
 def _parse(source: str, headers: Headers, folders: Sequence[Path], macros: Sequence[str]) -> Any:
     arguments = [*_LANGUAGES[headers.language].split(), "-w"]
     arguments += [f"-D{macro}" for macro in macros]
-    arguments += [] if headers.uses_system else ["-nostdinc"]
+    if not headers.uses_system:
+        # One manifest serves every system, so it must not depend on which one reads the headers.
+        arguments += ["-nostdinc", *(["--target=x86_64-linux-gnu"] if os.name == "nt" else [])]
     for folder in folders:
         arguments += ["-I", str(folder)]
     arguments += ["-isystem", str(STANDINS / "first"), "-idirafter", str(STANDINS / "last")]

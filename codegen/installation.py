@@ -9,7 +9,7 @@ from .errors import UserError
 from .layout import CUDA_MAJORS
 from .release import Release
 
-_WHEEL_ROOTS = ("nvidia/*", "lib/python3*/site-packages/nvidia/*")
+_WHEEL_ROOTS = ("nvidia/*", "lib/python3*/site-packages/nvidia/*", "Lib/site-packages/nvidia/*")
 _VERSION_LINE = re.compile(rb"^\s*#\s*define\s+CUDA(?:RT)?_VERSION\s+(\d+)", re.MULTILINE)
 
 

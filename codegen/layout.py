@@ -9,6 +9,7 @@ TEMPLATES = ROOT / "templates"
 STANDINS = ROOT / "codegen" / "standins"
 
 CUDA_MAJORS = (11, 12, 13)
+SYSTEMS = ("linux", "windows")
 
 
 def cache_folder() -> Path:

@@ -18,6 +18,7 @@ from .files import scratch_beside, write_text
 from .layout import cache_folder
 
 HEADERS = ("*/include/*",)
+_LISTING = ".members.json"
 
 
 def folder_for(package: str, machine: str = "") -> Path:
@@ -42,24 +43,30 @@ def fetch(package: str, patterns: Sequence[str] = ("*",), machine: str = "") -> 
                 (scratch / "p").rename(folder)
         return folder
 
-    listing = folder / ".members.json"
+    listing = folder / _LISTING
     if not listing.is_file() or _lacking(json.loads(listing.read_text()), patterns, folder):
         with _open_wheel(package, machine or platform.machine()) as wheel:
-            members = [member.filename for member in wheel.infolist() if not member.is_dir()]
-            for name in _lacking(members, patterns, folder):
+            files = [member.filename for member in wheel.infolist() if not member.is_dir()]
+            for name in _lacking(files, patterns, folder):
                 _extract(wheel, name, folder)
-        write_text(listing, json.dumps(members))
+        write_text(listing, json.dumps(files))
     return folder
 
 
+def members(package: str, machine: str = "") -> list[str]:
+    """The names of all files in a wheel."""
+    return list(json.loads((fetch(package, [], machine) / _LISTING).read_text()))
+
+
 def install_conda(
-    specs: Sequence[str], prefix: Path, with_needs: bool = True, cuda: str = ""
+    specs: Sequence[str], prefix: Path, with_needs: bool = True, cuda: str = "", subdir: str = ""
 ) -> None:
     """Installs from conda-forge. `cuda` is the driver's CUDA version that the solver is to assume."""
     import rattler
 
     async def install() -> None:
-        subdirs = [rattler.Subdir.current(), rattler.Subdir("noarch")]
+        own = rattler.Subdir(subdir) if subdir else rattler.Subdir.current()
+        subdirs = [own, rattler.Subdir("noarch")]
         gateway = rattler.Gateway(cache_dir=cache_folder() / "conda-index")
         if with_needs:
             overrides = rattler.VirtualPackageOverrides(
@@ -76,7 +83,9 @@ def install_conda(
                 raise UserError(f"conda-forge has no {' '.join(specs)}")
             records = [max(builds, key=lambda record: (record.version, record.build_number))]
         with tempfile.TemporaryDirectory(dir=cache_folder()) as downloads:
-            await rattler.install(records, prefix, cache_dir=Path(downloads), show_progress=False)
+            await rattler.install(
+                records, prefix, cache_dir=Path(downloads), platform=own, show_progress=False
+            )
 
     cache_folder().mkdir(parents=True, exist_ok=True)
     asyncio.run(install())

@@ -1,5 +1,6 @@
-"""Manifests to C++, version scripts and the CMake list that builds them. Needs Jinja2 alone."""
+"""Manifests to C++, export lists and the CMake list that builds them. Needs Jinja2 alone."""
 
+import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,11 +11,11 @@ import jinja2
 
 from . import cpp
 from .answers import Body, plan_answers
-from .description import Description, shipped
+from .description import Description, on_system, shipped
 from .errors import UserError
 from .files import write_text
 from .layout import TEMPLATES
-from .manifest import Manifest
+from .manifest import Function, Manifest
 from .targets import Target, family_of, target_of
 
 _MOST_FUNCTIONS = 65535  # The slow path gets a function's number in 16 bits.
@@ -30,20 +31,37 @@ class Shim:
     def folder(self) -> str:
         return f"cuda{self.cuda}/{self.description.name}"
 
+    def on(self, system: str) -> "Shim | None":
+        """The same manifest, and the functions that only that system has."""
+        description = self.description.on(system)
+        if self.cuda not in description.builds:
+            return None
+        functions = dict(self.manifest.functions)
+        oldest = min((each.since for each in functions.values()), default=self.manifest.release)
+        for name in description.builds[self.cuda].own_functions:
+            c_type = description.undeclared_type(name)
+            kind = "described" if c_type else "unknown"
+            functions.setdefault(name, Function(name, oldest, kind, c_type))
+        return Shim(description, dataclasses.replace(self.manifest, functions=functions), self.cuda)
 
-def render_shims(shims: Sequence[Shim], output: Path) -> None:
-    known = shipped() | {shim.description.name.lower(): shim.description for shim in shims}
+
+def render_shims(shims: Sequence[Shim], system: str, output: Path) -> None:
+    """Leaves out those that the system does not have."""
+    own = {shim.description.name.lower(): shim.description for shim in shims}
+    known = on_system(shipped() | own, system)
+    shims = [each for shim in shims if (each := shim.on(system))]
     for shim in shims:
         for name, text in _files_of(shim, known).items():
             write_text(output / shim.folder / name, text)
-    write_text(output / "shims.cmake", fill("shims.cmake", shims=shims))
+    write_text(output / "shims.cmake", fill("shims.cmake", shims=shims, system=system))
 
 
-def render_catalogue(output: Path) -> None:
-    """The descriptions of all shipped libraries, for libshim_locator.so."""
+def render_catalogue(system: str, output: Path) -> None:
+    """The descriptions of all shipped libraries, for the locator."""
+    known = on_system(shipped(), system)
     targets = [
-        target_of(description, cuda, shipped())
-        for description in shipped().values()
+        target_of(description, cuda, known)
+        for description in known.values()
         for cuda in sorted(description.builds, reverse=True)
     ]
     write_text(output / "catalogue.cpp", fill("catalogue.cpp", targets=targets))
@@ -73,7 +91,6 @@ def _environment() -> jinja2.Environment:
 
 def _files_of(shim: Shim, known: Mapping[str, Description]) -> dict[str, str]:
     description, manifest = shim.description, shim.manifest
-    api = f"cudashim_{description.name}_api"
     _check_functions(shim)
     answers = plan_answers(description, manifest, shim.cuda)
     functions = [function for _, function in sorted(manifest.functions.items())]
@@ -89,12 +106,6 @@ def _files_of(shim: Shim, known: Mapping[str, Description]) -> dict[str, str]:
             elif body:
                 addresses[body] = f"CUDASHIM_ADDRESS({body})"
 
-    nodes = defaultdict(list)
-    for function in functions:
-        nodes[function.node].append(function.name)
-    others = [*description.shared_data, api]
-    nodes[manifest.version_node] += others
-    own_node = private_node(description.name, shim.cuda) if any(nodes) else ""
     family: list[Target] = [
         target_of(relative, shim.cuda, known)
         for relative in family_of(description, shim.cuda, known)
@@ -115,10 +126,24 @@ def _files_of(shim: Shim, known: Mapping[str, Description]) -> dict[str, str]:
             packed_names=cpp.packed_names(sorted(manifest.functions)),
             has_hooks=any(rule.hook for rule in description.absent.functions.values()),
         ),
+        **_export_lists(shim),
+    }
+
+
+def _export_lists(shim: Shim) -> dict[str, str]:
+    description, manifest = shim.description, shim.manifest
+    others = [*description.shared_data, f"cudashim_{description.name}_api"]
+    symbols = [*sorted(manifest.functions), *others]
+    if description.system == "windows":
+        return {"exports.def": fill("exports.def", symbols=symbols)}
+    nodes = defaultdict(list)
+    for name, function in sorted(manifest.functions.items()):
+        nodes[function.node].append(name)
+    nodes[manifest.version_node] += others
+    own_node = private_node(description.name, shim.cuda) if any(nodes) else ""
+    return {
         "dropin.map": fill("exports.map", nodes=nodes),
-        "private.map": fill(
-            "exports.map", nodes={own_node: [*sorted(manifest.functions), *others]}
-        ),
+        "private.map": fill("exports.map", nodes={own_node: symbols}),
     }
 
 

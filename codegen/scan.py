@@ -1,6 +1,5 @@
 """One release of a library, from its headers and its export table to a manifest."""
 
-import fnmatch
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -58,16 +57,11 @@ def scan(
             result = declared.functions[name].result_type
             kind, c_type = kind_of(result), names.spelling(result.spelling)
         else:
-            c_type = build.declare.get(name) or _undeclared_type(description, name)
+            c_type = build.declare.get(name) or description.undeclared_type(name)
             kind = "described" if c_type else "unknown"
         since = min(declared.first_releases.get(name, added), added)
         functions[name] = Function(name, since, kind, c_type, own_node)
     return Manifest(description.name, release, node, tuple(sources), functions, declared.errors)
-
-
-def _undeclared_type(description: Description, name: str) -> str:
-    rules = description.undeclared.items()
-    return next((c_type for pattern, c_type in rules if fnmatch.fnmatchcase(name, pattern)), "")
 
 
 def _refuse_data(description: Description, exported: Sequence[str]) -> None:

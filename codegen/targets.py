@@ -15,6 +15,7 @@ class Target:
     private_soname: str
     other_sonames: tuple[str, ...]
     wheel_folders: tuple[str, ...]
+    opens: tuple[str, ...]
     cure: str
     shares_soname: bool
     family: tuple[str, ...]
@@ -25,7 +26,11 @@ def target_of(description: Description, cuda: int, known: Mapping[str, Descripti
     others = [
         other for major, other in sorted(description.builds.items(), reverse=True) if major != cuda
     ]
-    sharing = [other for other in others if other.soname == build.soname and other != build]
+    own_names = {build.soname, *build.aliases}
+    sharing = [o for o in others if own_names & {o.soname, *o.aliases} and o != build]
+    other_names = (name for o in others for name in (o.soname, *o.aliases) if name not in own_names)
+    # On Linux a run path leads from one wheel to the next. A DLL has none.
+    opened = needed_by(description, cuda, known) if description.system == "windows" else []
     folders = [folder for each in (build, *sharing) for folder in each.wheel_folders]
     install = f"Install it (pip install {build.wheel})" if build.wheel else "Install it"
     return Target(
@@ -33,8 +38,9 @@ def target_of(description: Description, cuda: int, known: Mapping[str, Descripti
         cuda=cuda,
         build=build,
         private_soname=description.private_soname(cuda),
-        other_sonames=tuple(dict.fromkeys(o.soname for o in others if o.soname != build.soname)),
+        other_sonames=tuple(dict.fromkeys(other_names)),
         wheel_folders=tuple(dict.fromkeys(folders)),
+        opens=tuple(each.builds[cuda].soname for each in opened if not each.is_driver),
         cure=description.cure or install,
         shares_soname=bool(sharing) and not description.is_driver,
         family=tuple(relative.name for relative in family_of(description, cuda, known)),

@@ -16,6 +16,7 @@ class Loading {
       : search_(search), arena_(search.arena), candidate_(candidate) {}
 
   void* run() {
+    for (View rest = search_.target.opens; !rest.empty();) add_need(take_until(rest, " "));
     load_companions(false);
     load_plugins();
     void* handle = open(candidate_.real_path, os::Open::local, candidate_.detail);
@@ -35,6 +36,13 @@ class Loading {
   }
 
  private:
+  void add_need(View name) {
+    for (const Text& needed : candidate_.module.needs) {
+      if (equals_ignoring_case(needed, name)) return;
+    }
+    candidate_.module.needs.add(arena_, arena_.join(name));
+  }
+
   void* open(Text path, os::Open how, Text& error) {
     void* handle = arena_.exhausted() ? nullptr : os::open_library(arena_, path, how, error);
     if (handle != nullptr) opened_.add(arena_, handle);

@@ -158,6 +158,7 @@ void on_run_path(Search& search) {
   // An RPATH serves everything that its module brings in, a RUNPATH only what it needs itself.
   for (const os::Module* user : users_of_shim(search, true))
     try_run_path(search, user->rpath, *user);
+  try_run_path(search, os::added_to_run_path(search.arena), search.modules()[0]);
   try_run_path(search, os::variable(search.arena, os::kLibraryPathVariable), search.modules()[0]);
   const List<const os::Module*> users = users_of_shim(search, false);
   for (std::size_t i = users.size(); i-- > 0;) try_run_path(search, users[i]->runpath, *users[i]);

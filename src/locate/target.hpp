@@ -17,6 +17,7 @@ struct Target {
   const char* wheel_folders;     // Under site-packages, ours first.
   const char* plugins;           // Files beside it that it opens by name. One may end in *.
   const char* required_plugins;  // Those without which it aborts.
+  const char* opens;             // Companions that it may open by name, with no run path to them.
   const char* consequence;       // Of its absence.
   const char* cure;              // What to do when it is absent.
   os::StubMarks stub;

@@ -21,6 +21,15 @@ Entry status(Text path);
 bool exists(Text path);
 bool is_same_file(Text left, Text right);
 
+// Empty if none of the folders has it.
+inline Text first_in(Arena& arena, const List<Text>& folders, View name) {
+  for (const Text& folder : folders) {
+    const Text path = path_in(arena, folder, name);
+    if (exists(path)) return path;
+  }
+  return {};
+}
+
 // Empty if it is no link.
 Text read_link(Arena& arena, const char* path);
 

@@ -47,6 +47,9 @@ Text true_path(Arena& arena, const Module& module);
 // The folders of a run path or of the library path variable, with $ORIGIN and its kin filled in.
 List<Text> run_path_folders(Arena& arena, View list, const Module& owner);
 
+// The folders that the program gave to the loader while running, as a run path.
+Text added_to_run_path(Arena& arena);
+
 // The folders that the loader tries after its cache.
 List<Text> default_folders(Arena& arena);
 

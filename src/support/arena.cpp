@@ -99,6 +99,15 @@ void RawList::append(Arena& arena, const void* item, std::size_t item_size) {
   std::memcpy(static_cast<char*>(items_) + size_++ * item_size, item, item_size);
 }
 
+Text decimal(Arena& arena, std::uint64_t number) {
+  char digits[21] = {};
+  char* first = digits + sizeof digits - 1;
+  do {
+    *--first = static_cast<char>('0' + number % 10);
+  } while ((number /= 10) != 0);
+  return arena.join(first);
+}
+
 void add_by_version(Arena& arena, List<Text>& list, Text text) {
   std::size_t place = list.size();
   list.add(arena, text);

@@ -80,6 +80,8 @@ class List : public RawList {
   Item& operator[](std::size_t index) const { return begin()[index]; }
 };
 
+Text decimal(Arena& arena, std::uint64_t number);
+
 // Keeps a short list in order, highest version first.
 void add_by_version(Arena& arena, List<Text>& list, Text text);
 

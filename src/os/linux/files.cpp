@@ -105,13 +105,8 @@ MappedFile::~MappedFile() {
 
 Text MappedFile::real_path(Arena& arena) const {
   // One call, where realpath makes one for each folder on the way.
-  char digits[12] = {};
-  char* number = digits + sizeof digits - 1;
-  long left = handle_;
-  do {
-    *--number = static_cast<char>('0' + left % 10);
-  } while ((left /= 10) != 0);
-  const Text linked = read_link(arena, arena.join("/proc/self/fd/", number).c_str());
+  const Text linked =
+      read_link(arena, arena.join("/proc/self/fd/", decimal(arena, handle_)).c_str());
   if (ends_with(linked, " (deleted)")) return path_;
   if (starts_with(linked, "/")) return linked;
 

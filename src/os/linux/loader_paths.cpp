@@ -67,14 +67,6 @@ View library_path_at_start(Arena& arena) {
   return {};
 }
 
-Text first_in(Arena& arena, const List<Text>& folders, View name) {
-  for (const Text& folder : folders) {
-    const Text path = path_in(arena, folder, name);
-    if (exists(path)) return path;
-  }
-  return {};
-}
-
 }  // namespace
 
 List<Text> run_path_folders(Arena& arena, View list, const Module& owner) {
@@ -92,6 +84,9 @@ List<Text> run_path_folders(Arena& arena, View list, const Module& owner) {
   }
   return folders;
 }
+
+// glibc has no call that adds to it.
+Text added_to_run_path(Arena& /*arena*/) { return {}; }
 
 List<Text> default_folders(Arena& arena) {
   List<Text> folders;

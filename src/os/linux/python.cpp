@@ -7,6 +7,7 @@
 #include "os/files.hpp"
 #include "os/linux/modules.hpp"
 #include "os/process.hpp"
+#include "parse/utf8.hpp"
 
 namespace cudashim::os {
 
@@ -26,20 +27,18 @@ Text python_path(Arena& arena, const wchar_t* wide) {
   while (wide != nullptr && wide[length] != 0) ++length;
   auto* text = static_cast<char*>(arena.allocate(4 * length + 1));
   if (text == nullptr) return {};
-  std::size_t size = 0;
+  char* next = text;
   for (std::size_t i = 0; i < length; ++i) {
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): wchar_t is as wide as the result
     const auto point = static_cast<std::uint32_t>(wide[i]);
-    if (point < 0x80 || point - 0xdc80 < 0x80) {
-      text[size++] = static_cast<char>(point);
-      continue;
+    if (point - 0xdc80 < 0x80) {
+      *next++ = static_cast<char>(point);
+    } else {
+      next = parse::put_utf8(next, point);
     }
-    int more = 1 + static_cast<int>(point >= 0x800) + static_cast<int>(point >= 0x10000);
-    text[size++] = static_cast<char>((0xff80U >> more) | (point >> (6 * more)));
-    while (more-- > 0) text[size++] = static_cast<char>(0x80 | ((point >> (6 * more)) & 0x3f));
   }
-  text[size] = '\0';
-  return {text, size};
+  *next = '\0';
+  return {text, static_cast<std::size_t>(next - text)};
 }
 
 Text program_file(Arena& arena) { return read_link(arena, "/proc/self/exe"); }

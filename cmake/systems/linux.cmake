@@ -1,0 +1,49 @@
+# How shims are compiled and linked on Linux.
+if(CUDASHIM_CPU STREQUAL "x86_64")
+  target_compile_options(cudashim_options INTERFACE -fcf-protection=full)
+else()
+  # Outlined atomics would bring a constructor from libgcc.
+  target_compile_options(cudashim_options INTERFACE -mbranch-protection=standard -mno-outline-atomics)
+  target_link_options(cudashim_options INTERFACE LINKER:-z,max-page-size=65536,-z,common-page-size=65536)
+endif()
+target_compile_options(cudashim_options INTERFACE -fPIC
+  "$<$<COMPILE_LANGUAGE:CXX>:-fno-plt;-fno-omit-frame-pointer;-fvisibility=hidden;-fvisibility-inlines-hidden>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>")
+target_link_options(cudashim_options INTERFACE
+  LINKER:--gc-sections,--as-needed,-z,nodelete,-z,now,-z,relro,-z,noexecstack,-z,noseparate-code)
+if(CUDASHIM_SANITIZE)
+  target_compile_options(cudashim_options INTERFACE
+    "$<$<COMPILE_LANGUAGE:CXX>:-g;-fsanitize=${CUDASHIM_SANITIZE};-fno-sanitize-recover=all>")
+  target_link_options(cudashim_options INTERFACE -fsanitize=${CUDASHIM_SANITIZE})
+else()
+  target_link_options(cudashim_options INTERFACE -nodefaultlibs LINKER:-z,defs)
+endif()
+target_link_libraries(cudashim_options INTERFACE -ldl -lpthread -lc)
+
+set(cudashim_locator_file libshim_locator.so)
+set(cudashim_locator_exports "${CUDASHIM_ROOT}/src/locator/exports.map")
+
+function(cudashim_exports_of result sources form)
+  set(${result} "${sources}/${form}.map" PARENT_SCOPE)
+endfunction()
+
+function(cudashim_name_shared target soname folder link_name exports)
+  string(REGEX MATCH "^(.*)\\.so\\.?(.*)$" matched "${soname}")
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME "${CMAKE_MATCH_1}" LINK_DEPENDS "${exports}")
+  # Two generations of a library may share a folder. The name without a number goes to the first.
+  get_property(taken GLOBAL PROPERTY cudashim_link_names)
+  set_property(GLOBAL APPEND PROPERTY cudashim_link_names "${folder}/${CMAKE_MATCH_1}")
+  if("${folder}/${CMAKE_MATCH_1}" IN_LIST taken)
+    set_target_properties(${target} PROPERTIES SUFFIX ".so.${CMAKE_MATCH_2}")
+  elseif(NOT CMAKE_MATCH_2 STREQUAL "")
+    set_target_properties(${target} PROPERTIES SOVERSION "${CMAKE_MATCH_2}")
+  endif()
+  target_link_options(${target} PRIVATE "-Wl,--version-script=${exports}")
+endfunction()
+
+# For pkg-config.
+function(cudashim_link_flags name soname)
+  set(private "-lshim_${name} -Wl,-rpath,\${libdir}" PARENT_SCOPE)
+  set(static "-l:libshim_${name}.a -ldl -lpthread" PARENT_SCOPE)
+  set(dropin "-l:${soname}" PARENT_SCOPE)
+endfunction()

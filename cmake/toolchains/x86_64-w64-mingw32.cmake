@@ -1,0 +1,6 @@
+# Builds for Windows on x86-64 with mingw-w64. Debian: g++-mingw-w64-x86-64.
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR x86_64)
+set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc)
+set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++)
+set(CMAKE_ASM_COMPILER x86_64-w64-mingw32-gcc)

@@ -1,0 +1,105 @@
+"""Compares the Windows shims with NVIDIA's wheels for Windows: DLL names, folders and exports."""
+
+import json
+import re
+from pathlib import Path, PurePosixPath
+
+import pefile
+
+from . import names, packages
+from .build import shipped_manifest
+from .description import Description, shipped_named
+from .errors import UserError
+from .files import write_text
+from .refresh import sources_of
+from .render import Shim
+
+MACHINE = "win_amd64"
+# The driver's DLLs are in no wheel, but some have their import libraries. From CUDA 13 on,
+# cuda.lib is a loader with names of its own.
+_IMPORT_LIBRARIES = {"cuda": ("cudart", (11, 12)), "nvml": ("nvml", (11, 12, 13))}
+
+
+def compare(description: Description, cuda: int) -> tuple[bool, str]:
+    """Whether the shim finds every release and covers the newest, and the differences in words."""
+    shim = Shim(description, shipped_manifest(description, cuda), cuda).on("windows")
+    wheels = _wheels(description, cuda)
+    if shim is None:
+        return not wheels, "NO SHIM, though there is a wheel" if wheels else "not on Windows"
+    files = {package: _file_in(shim, members) for package, members in wheels.items()}
+    if description.is_driver:
+        files = {package: file for package, file in files.items() if file}
+    if not files:
+        return True, "no wheel"
+    if unfound := [package for package, file in files.items() if not file]:
+        return False, f"NOT FOUND IN: {' '.join(unfound)}"
+    package, file = list(files.items())[-1]
+    theirs = _functions_of(package, file)
+    lacking = [
+        name
+        for name in theirs
+        if name not in shim.manifest.functions
+        and not names.matches(name, description.private_functions)
+    ]
+    words = f"{len(files)} releases; {len(theirs)} functions in {package}"
+    return not lacking, words + (f"; NOT IN THE SHIM: {' '.join(lacking)}" if lacking else "")
+
+
+def dll_functions(path: Path) -> list[str]:
+    """Those with C linkage."""
+    with pefile.PE(str(path), fast_load=True, max_symbol_exports=1 << 16) as dll:
+        dll.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_EXPORT"]])
+        code = [section for section in dll.sections if section.IMAGE_SCN_MEM_EXECUTE]
+        return sorted(
+            symbol.name.decode()
+            for symbol in dll.DIRECTORY_ENTRY_EXPORT.symbols
+            if symbol.name
+            and names.IDENTIFIER.fits(symbol.name.decode())
+            and any(section.contains_rva(symbol.address) for section in code)
+        )
+
+
+def _wheels(description: Description, cuda: int) -> dict[str, list[str]]:
+    """The members of each release's wheel, oldest first."""
+    holder, majors = _IMPORT_LIBRARIES.get(description.name, (description.name, (cuda,)))
+    wheels = {}
+    for source in sources_of(shipped_named(holder)):
+        package = source.packages[0]
+        if source.cuda == cuda and cuda in majors and not package.startswith("conda:"):
+            try:
+                wheels[package] = packages.members(package, MACHINE)
+            except UserError:
+                continue
+    return wheels
+
+
+def _file_in(shim: Shim, members: list[str]) -> str:
+    build = shim.description.builds[shim.cuda]
+    for member in map(PurePosixPath, members):
+        if shim.description.is_driver:
+            if member.name == f"{shim.description.name}.lib":
+                return str(member)
+        elif str(member.parent) in build.wheel_folders and names.matches(
+            member.name, [build.soname, *build.aliases]
+        ):
+            return str(member)
+    return ""
+
+
+def _functions_of(package: str, member: str) -> list[str]:
+    """The list is cached. The DLL, often hundreds of MiB, is not kept for it."""
+    folder = packages.folder_for(package, MACHINE)
+    file = folder / member
+    cached = folder.with_name(f"{folder.name}.{file.name}.json")
+    if not cached.is_file():
+        was_there = file.exists()
+        packages.fetch(package, [member], MACHINE)
+        if file.suffix == ".lib":
+            imported = re.findall(rb"__imp_(\w+)\0", file.read_bytes())
+            functions = sorted({name.decode() for name in imported})
+        else:
+            functions = dll_functions(file)
+        write_text(cached, json.dumps(functions))
+        if not was_there:
+            file.unlink()
+    return list(json.loads(cached.read_text()))
