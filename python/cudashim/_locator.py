@@ -1,4 +1,4 @@
-"""libshim_locator.so, which is the shims' own search. src/locator/locator.hpp is the other side."""
+"""The locator library, which is the shims' own search. src/locator/locator.hpp is the other side."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 LIB_DIR = os.path.join(PACKAGE, "lib", "cudashim")
 
+_FILE = "shim_locator.dll" if os.name == "nt" else "libshim_locator.so"
 _STEPS = "pinned loaded companion cudashim-path wheel run-path environment system standard".split()
 _Report = ctypes.CFUNCTYPE(None, *[ctypes.c_char_p] * 6)
 
@@ -69,7 +70,7 @@ class Result:
 
 class _Locator:
     def __init__(self) -> None:
-        self.library = ctypes.CDLL(os.path.join(LIB_DIR, "libshim_locator.so"))
+        self.library = ctypes.CDLL(os.path.join(LIB_DIR, _FILE))
         self.search = self.library.cudashim_locator_search
         self.search.argtypes = [ctypes.c_void_p, ctypes.c_char_p, _Report]
         self.search.restype = ctypes.c_void_p

@@ -1,6 +1,7 @@
 """The `cudashim` command: a thin layer over functions that return data."""
 
 import argparse
+import io
 import os
 import re
 import signal
@@ -16,6 +17,11 @@ from .terminal import printable
 
 # Each command imports what it needs when it runs, so that none pays for another's dependencies.
 Command = Callable[[argparse.Namespace], None]
+
+
+def _refuse_on_windows(arguments: argparse.Namespace, instead: str) -> None:
+    if os.name == "nt":
+        raise UserError(f"`{arguments.parser.prog}` is for ELF alone. On Windows, {instead}")
 
 
 def _generate(arguments: argparse.Namespace) -> None:
@@ -46,6 +52,7 @@ def _doctor(arguments: argparse.Namespace) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(arguments, "put the folder of `cudashim config --dropin-dir` last on PATH")
     from .run import run
 
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
@@ -55,6 +62,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(arguments, "`dumpbin /imports` shows what a binary needs")
     import dataclasses
     import json
 
@@ -71,6 +79,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 
 def _repair(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(arguments, "link against the shims when you build")
     from .shipping import repair
 
     outcome = repair.repair(
@@ -80,6 +89,9 @@ def _repair(arguments: argparse.Namespace) -> None:
 
 
 def _toolkit(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(
+        arguments, "link against the import libraries in `cudashim config --lib-dir`"
+    )
     from .toolkit import make_toolkit
 
     compiler = make_toolkit(
@@ -247,6 +259,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     arguments = _parser().parse_args()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A code page lacks most scripts.
     # As an exception, so that half-written output is cleared away.
     if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))

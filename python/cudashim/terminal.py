@@ -12,9 +12,11 @@ def printable(text: str) -> str:
 
 
 def paint(text: str, colour: str) -> str:
-    wanted = (
-        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    # Windows' old console shows the codes as text.
+    is_dumb = os.environ.get("TERM") == "dumb" or (
+        os.name == "nt" and "WT_SESSION" not in os.environ
     )
+    wanted = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and not is_dumb
     return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m" if wanted and colour else text
 
 

@@ -6,15 +6,21 @@ Writes what it learns a line at a time, so that the parent keeps what came befor
 import ctypes
 import json
 import os
+import sys
 from typing import Any
 
 from .. import _locator
 
+_NO_DIALOGS = 0x8003
+
 
 def main(request: dict[str, Any]) -> None:
     def tell(**facts: object) -> None:
-        os.write(request["output"], json.dumps(facts).encode() + b"\n")
+        with open(request["output"], "a") as output:
+            print(json.dumps(facts), file=output)
 
+    if sys.platform == "win32":
+        ctypes.windll.kernel32.SetErrorMode(_NO_DIALOGS)
     result = _locator.search(_locator.targets_named(request["name"], request["cuda"])[0], "load")
     refused = {c.real_path: c.reason for c in result.candidates if c.verdict == "load-failed"}
     tell(path=result.found and result.found.path, refused=refused, explanation=result.explanation)

@@ -38,13 +38,15 @@ def probe(description: Description, cuda: int, timeout: float, pin: str | None =
     if pin:
         environment[f"CUDASHIM_{description.name.upper()}_PATH"] = pin
     # A file, not a pipe: nothing then waits for a child that the kernel will not let die.
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        output = Path(scratch, "facts")
+        output.touch()
         request = {
             "name": description.name,
             "cuda": cuda,
             "query": _version_query(description),
             "initialise": description.name == "cuda" and not pin,
-            "output": output.fileno(),
+            "output": str(output),
         }
         import_path = [os.path.dirname(PACKAGE), *filter(None, sys.path[1:])]
         child = subprocess.Popen(
@@ -53,12 +55,11 @@ def probe(description: Description, cuda: int, timeout: float, pin: str | None =
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            pass_fds=[output.fileno()],
             start_new_session=True,
         )
         status = _wait(child, timeout)
-        output.seek(0)
-        facts = {key: value for line in output for key, value in json.loads(line).items()}
+        lines = output.read_text().splitlines()
+        facts = {key: value for line in lines for key, value in json.loads(line).items()}
     parts = facts.get("version") or [0]
     release = (
         Release.decode(parts[0], description.version.scale) if len(parts) == 1 else Release(*parts)
@@ -81,9 +82,10 @@ def labelled_version(description: Description, cuda: int, path: str) -> str | No
     match = re.search(r"\.so\.(\d+(\.\d+)+)$", path)
     if match and Path(path).name != build.soname:
         return match[1]
-    if build.wheel and len(Path(path).parents) > 3 and Path(path).parents[2].name == "nvidia":
-        for record in Path(path).parents[3].glob(f"{build.wheel.replace('-', '_')}-*.dist-info"):
-            return record.stem.partition("-")[2]
+    for vendor in Path(path).parents[2:4]:  # nvidia/cu13/lib, nvidia/cu13/bin/x86_64
+        if build.wheel and vendor.name == "nvidia":
+            for record in vendor.parent.glob(f"{build.wheel.replace('-', '_')}-*.dist-info"):
+                return record.stem.partition("-")[2]
     return None
 
 
@@ -94,7 +96,10 @@ def _wait(child: "subprocess.Popen[bytes]", timeout: float) -> str:
         return "timeout"
     finally:
         with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.killpg(child.pid, signal.SIGKILL)
+            if sys.platform == "win32":
+                child.kill()
+            else:
+                os.killpg(child.pid, signal.SIGKILL)
             child.wait(1)
     return "crashed"
 

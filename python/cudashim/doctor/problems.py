@@ -12,7 +12,16 @@ from .survey import Library, Machine
 
 _NO_DEVICE, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 100, 803, 804
 _BROKEN = "empty truncated not-a-library dangling unreadable too-long incomplete load-failed other-library"
-_OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
+if os.name == "nt":
+    _OLDEST_DRIVER = {11: 453, 12: 528, 13: 580}
+    _FIND_THE_GPU = "install NVIDIA's driver, look in Device Manager"
+    _SYSTEM_LOG = "the System log in Event Viewer"
+else:
+    _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
+    _FIND_THE_GPU = (
+        "load the kernel module (nvidia-smi does), give a container the GPU (--gpus all, --nv)"
+    )
+    _SYSTEM_LOG = "the kernel's log"
 
 
 @dataclass(frozen=True)
@@ -37,8 +46,7 @@ def _driver(machine: Machine, driver: Library) -> Iterator[Problem]:
         yield Problem(
             "no-device",
             "The driver sees no GPU." if machine.device else "There is no NVIDIA device.",
-            "If this machine has a GPU, load the kernel module (nvidia-smi does), give a container "
-            "the GPU (--gpus all, --nv), and check CUDA_VISIBLE_DEVICES.",
+            f"If this machine has a GPU, {_FIND_THE_GPU}, and check CUDA_VISIBLE_DEVICES.",
         )
     if machine.device and not driver.path:
         yield Problem(
@@ -71,7 +79,7 @@ def _driver(machine: Machine, driver: Library) -> Iterator[Problem]:
         yield Problem(
             "driver-error",
             f"cuInit of {driver.path} gives error {machine.driver_init}.",
-            "See what nvidia-smi and the kernel's log say.",
+            f"See what nvidia-smi and {_SYSTEM_LOG} say.",
         )
 
 
@@ -95,7 +103,7 @@ def _files(library: Library, served: bool) -> Iterator[Problem]:
         yield Problem(
             f"probe-{library.probe}",
             f"{library.path} {what} when it was loaded and asked its state.",
-            "Reinstall it. For the driver, also see the kernel's log, and reboot.",
+            f"Reinstall it. For the driver, also see {_SYSTEM_LOG}, and reboot.",
         )
     for skipped in library.passed_over:
         message = f"{skipped.path}: {skipped.reason}."
@@ -157,7 +165,9 @@ def _installation(path: Path) -> Path:
             return folder
     # The HPC SDK splits one release in two.
     root = re.sub(
-        r"/(cuda|math_libs)/(1\d\.\d+)/.*|/(targets|extras)/.*|/lib(64)?$", "", str(path.parent)
+        r"/(cuda|math_libs)/(1\d\.\d+)/.*|/(targets|extras)/.*|/(lib|lib64|bin|bin/x64)$",
+        "",
+        path.parent.as_posix(),
     )
     return Path(root or "/")
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from collections.abc import Sequence
 
 from ..codegen.description import shipped_named
@@ -21,10 +22,9 @@ def as_json(machine: Machine, libraries: Sequence[Library], problems: Sequence[P
 
 
 def as_text(machine: Machine, libraries: Sequence[Library], problems: Sequence[Problem]) -> str:
-    facts = [
-        f"GPUs: {machine.device_count or ('present' if machine.device else 'none')}",
-        f"kernel module: {machine.kernel_module or 'none'}",
-    ]
+    facts = [f"GPUs: {machine.device_count or ('present' if machine.device else 'none')}"]
+    if os.name != "nt":
+        facts.append(f"kernel module: {machine.kernel_module or 'none'}")
     if machine.driver_cuda:
         facts.append(f"driver supports CUDA {machine.driver_cuda}")
     lines = [", ".join(facts), "", *_libraries(libraries), *_passed_over(libraries), ""]

@@ -13,7 +13,7 @@ from ..codegen.errors import UserError
 from ..codegen.manifest import Manifest
 from . import naming
 from .binaries import Binary, holds_static_runtime, read_binary
-from .contents import Contents, Member, copy_out, is_elf
+from .contents import Contents, Member, copy_out, is_elf, is_for_windows
 
 
 @dataclass
@@ -101,6 +101,8 @@ def _read_all(contents: Contents, scratch: Path) -> tuple[dict[str, Binary], lis
                     if not binary.soname.startswith("libcudart") and holds_static_runtime(path):
                         static_runtimes.append(member.name)
             progress.update(member.size)
+    if not binaries and any(map(is_for_windows, contents.members)):
+        raise UserError(f"{contents.path} is for Windows, and this command is for ELF alone")
     return binaries, static_runtimes
 
 

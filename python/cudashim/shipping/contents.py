@@ -69,15 +69,22 @@ def open_contents(path: Path) -> Iterator[Contents]:
         except _DAMAGE as error:
             raise UserError(f"{path}: a damaged archive: {error}") from error
     else:
-        with path.open("rb") as file:
-            if file.read(4) != MAGIC:
-                raise UserError(f"{path}: not an ELF binary, a wheel or a folder")
-        yield Contents("binary", path, [_file(path, path.name)])
+        member = _file(path, path.name)
+        if not is_elf(member) and not is_for_windows(member):
+            raise UserError(f"{path}: not an ELF binary, a wheel or a folder")
+        yield Contents("binary", path, [member])
 
 
 def is_elf(member: Member) -> bool:
     with member.open() as file:
         return file.read(4) == MAGIC
+
+
+def is_for_windows(member: Member) -> bool:
+    if not member.name.lower().endswith((".dll", ".exe", ".pyd")):
+        return False
+    with member.open() as file:
+        return file.read(2) == b"MZ"
 
 
 def copy_out(member: Member, path: Path) -> Path:
