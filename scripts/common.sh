@@ -42,3 +42,15 @@ need_test_build() {
   cmake --build --preset test --parallel "$(nproc)" >build/build.log || { cat build/build.log; return 1; }
   export PYTHONPATH="$PWD/build/python:$PWD/tests"
 }
+
+need_mingw() { need x86_64-w64-mingw32-g++:g++-mingw-w64-x86-64-win32; }
+
+# With the tests' build, whose answers on Linux those on Windows are compared with.
+need_windows_build() {
+  need_test_build
+  need_mingw
+  need wine:wine '/usr/lib/wine/wine64:wine64'
+  cmake --preset windows --log-level=WARNING -DPython_EXECUTABLE="$PWD/.venv/bin/python" >/dev/null
+  cmake --build --preset windows --parallel "$(nproc)" >build-windows/build.log ||
+    { cat build-windows/build.log; return 1; }
+}

@@ -2,13 +2,27 @@ import os
 
 import pytest
 
-from support import build
+from support import build, wine
 from support.machine import Machine
 
 
 @pytest.fixture
 def machine(tmp_path):
     return Machine(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def wine_prefix():
+    with wine.running_prefix(os.environ.get("PYTEST_XDIST_WORKER", "main")) as prefix:
+        yield prefix
+
+
+@pytest.fixture
+def pc(wine_prefix, tmp_path):
+    """A machine with Windows."""
+    computer = wine.Windows(wine_prefix, tmp_path)
+    yield computer
+    computer.clean_up()
 
 
 @pytest.fixture(params=build.FORMS)

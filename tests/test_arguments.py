@@ -1,20 +1,14 @@
 """Every function gets its arguments bit for bit and returns its result."""
 
 from cudashim.codegen.description import shipped_named
-from cudashim.codegen.headers import read_headers
-from support import build, catalogue, nvidia
-from support.signatures import ArgumentTest
+from support import build, catalogue
+from support.signatures import ArgumentTest, argument_test
 
 
 @catalogue.every_shim
 def test_every_function_is_forwarded_as_a_first_call_and_as_a_later_one(machine, name, cuda):
-    description = shipped_named(name)
-    declared = read_headers(
-        description, nvidia.include_folders(nvidia.newest(name, cuda))
-    ).functions
     functions = catalogue.manifest(name, cuda).functions
-    assert len(declared.keys() & functions) > 5
-    test = ArgumentTest(declared, functions)
+    test = argument_test(shipped_named(name), cuda, functions)
     fake = build.shared_library(test.fake(), catalogue.soname(name, cuda), "-O0", "-w")
     caller = build.compile_c(test.program(), "-O0", "-w", "-c", name="caller.o")
 

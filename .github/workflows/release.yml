@@ -13,11 +13,11 @@ jobs:
     runs-on: ubuntu-24.04
     strategy:
       matrix:
-        cpu: [x86_64, aarch64]
+        platform: [x86_64, aarch64, windows]
     steps:
       - uses: actions/checkout@v4
-      - run: scripts/release ${{ matrix.cpu }}
+      - run: scripts/release ${{ matrix.platform }}
       - uses: actions/upload-artifact@v4
         with:
-          name: dist-${{ matrix.cpu }}
+          name: dist-${{ matrix.platform }}
           path: dist/

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <cstdlib>
+#include <string>
 
 #include "cpu.hpp"
 #include "os/linux/parse/elf.hpp"
 #include "os/linux/parse/loader_cache.hpp"
 #include "os/linux/parse/maps.hpp"
 #include "os/names.hpp"
+#include "os/windows/parse/pe.hpp"
+#include "os/windows/parse/unicode.hpp"
 #include "parse/names.hpp"
 #include "parse/values.hpp"
 #include "support/arena.hpp"
@@ -52,6 +55,33 @@ inline bool elf(View bytes) {
       image.has_note("cudashim") || cpu::only_returns(code, 34) || !code.empty() ||
       image.reference_to("stdin", cpu::kVariableRelocation) != 0 || image.is_sealed(0x1000, 0x1000);
   return holds && is_inside(code, bytes) && (image.fault() == parse::Fault::none || !says_anything);
+}
+
+inline bool pe(View bytes) {
+  for (const auto layout : {parse::Pe::Layout::file, parse::Pe::Layout::loaded}) {
+    const parse::Pe image(bytes, layout);
+    for (std::size_t index = 0; !image.import(index).empty(); ++index) {
+      if (!is_inside(image.import(index), bytes)) return false;
+    }
+    const bool says_anything =
+        !image.own_name().empty() || !image.import(0).empty() || image.has_section("cudashim");
+    if (!is_inside(image.own_name(), bytes)) return false;
+    if (image.fault() != parse::Fault::none && says_anything) return false;
+  }
+  return true;
+}
+
+// Any file name survives the way to UTF-8 and back, and no other bytes turn into a separator.
+inline bool unicode(View bytes) {
+  Arena arena;
+  std::u16string name(bytes.size() / 2, 0);
+  if (!name.empty()) std::memcpy(name.data(), bytes.data(), 2 * name.size());
+  name = name.c_str();
+  const char16_t* back = parse::to_utf16(arena, parse::to_utf8(arena, name));
+  if (back == nullptr || name != back) return false;
+  const char16_t* wide = parse::to_utf16(arena, bytes);
+  return wide == nullptr || contains(bytes, "\\") ||
+         std::u16string_view(wide).find(u'\\') == View::npos;
 }
 
 inline bool path_list(View bytes) {

@@ -1,14 +1,14 @@
 /* A runtime that prints each registration call. Its handles are 0x1000, 0x2000 and so on. */
 #include <stdio.h>
 
-typedef unsigned long Word;
+typedef unsigned long long Word;
 
 static Word handles;
 
 static void say(const char* name, int count, const Word* words) {
 #ifndef QUIET
   printf("%s", name);
-  for (int i = 0; i < count; ++i) printf(" %lx", words[i]);
+  for (int i = 0; i < count; ++i) printf(" %llx", words[i]);
   printf("\n");
 #endif
   (void)name, (void)count, (void)words;

@@ -4,25 +4,30 @@ from dataclasses import dataclass
 
 from . import build, catalogue
 
-_MAIN = r"""
-/* Each function in a process of its own, twice, with ten pointers to memory full of 0x55. */
+_CALL = r"""
+/* Twice, with ten pointers to memory full of 0x55. */
+static void call(unsigned i) {
+  typedef long long (*Function)(void*, void*, void*, void*, void*, void*, void*, void*, void*, void*);
+  static long long m[10][8];
+  long long answers[2];
+  for (int round = 0; round < 2; ++round) {
+    memset(m, 0x55, sizeof m);
+    answers[round] = ((Function)calls[i].function)(m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7], m[8], m[9]);
+  }
+  printf("%s %lld %lld", calls[i].name, answers[0], answers[1]);
+  for (int a = 0; a < 10; ++a) if (m[a][0] != 0x5555555555555555) printf(" %d=%d", a, (int)m[a][0]);
+  puts("");
+  fflush(stdout);
+}
+"""
+
+_EACH_IN_A_PROCESS = r"""
+#include <sys/wait.h>
+#include <unistd.h>
 int main(void) {
   for (unsigned i = 0; i < sizeof calls / sizeof *calls; ++i) {
     fflush(stdout);
-    if (fork() == 0) {
-      typedef long (*Function)(void*, void*, void*, void*, void*, void*, void*, void*, void*, void*);
-      static long m[10][8];
-      long answers[2];
-      for (int round = 0; round < 2; ++round) {
-        memset(m, 0x55, sizeof m);
-        answers[round] = ((Function)calls[i].function)(m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7], m[8], m[9]);
-      }
-      printf("%s %ld %ld", calls[i].name, answers[0], answers[1]);
-      for (int a = 0; a < 10; ++a) if (m[a][0] != 0x5555555555555555) printf(" %d=%d", a, (int)m[a][0]);
-      puts("");
-      fflush(stdout);
-      _exit(0);
-    }
+    if (fork() == 0) call(i), _exit(0);
     int status;
     wait(&status);
     if (status != 0) printf("%s signal %d\n", calls[i].name, WTERMSIG(status));
@@ -44,18 +49,24 @@ class Answer:
 def call_everything(machine, form, name, cuda, leave_out=()):
     """Each function's Answer, or the signal that it ended in; and what went to stderr."""
     names = [each for each in catalogue.manifest(name, cuda).functions if each not in leave_out]
-    source = "".join(
-        f"#include <{header}.h>\n" for header in ("stdio", "string", "unistd", "sys/wait")
+    program = build.compile_c(
+        caller(names) + _EACH_IN_A_PROCESS, "-w", *build.link(form, name, cuda=cuda)
     )
+    done = machine.run(program, timeout=300)
+    return answers_in(done.stdout, names, catalogue.manifest(name, cuda).functions), done.stderr
+
+
+def caller(names):
+    """C that defines `calls` and `call(index)`."""
+    source = "#include <stdio.h>\n#include <string.h>\n"
     source += "".join(f"void {each}(void);\n" for each in names)
     source += "static struct { const char* name; void* function; } calls[] = {\n"
-    source += "".join(f'{{"{each}", {each}}},\n' for each in names) + "};\n" + _MAIN
-    done = machine.run(
-        build.compile_c(source, "-w", *build.link(form, name, cuda=cuda)), timeout=300
-    )
-    functions = catalogue.manifest(name, cuda).functions
+    return source + "".join(f'{{"{each}", {each}}},\n' for each in names) + "};\n" + _CALL
+
+
+def answers_in(output, names, functions):
     answers = {}
-    for line in done.stdout.splitlines():
+    for line in output.splitlines():
         function, first, later, *written = line.split()
         if first == "signal":
             answers[function] = int(later)
@@ -64,4 +75,4 @@ def call_everything(machine, form, name, cuda, leave_out=()):
         if functions[function].kind == "integer":
             assert first == later, function
     assert list(answers) == names
-    return answers, done.stderr
+    return answers

@@ -7,6 +7,10 @@ leaving padding out, and the program compares the records.
 
 from clang.cindex import TypeKind
 
+from cudashim.codegen.headers import read_headers
+
+from . import nvidia
+
 _PRELUDE = """\
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,14 +30,17 @@ static void scramble(void* value, size_t size, unsigned long long* seed) {
 }
 """
 
-_MAIN = """
-#include <sys/wait.h>
-#include <unistd.h>
+_CHECK = """
 static int check(int index, unsigned long long seed) {
   Record sent = {0};
   calls[index].call(calls[index].function, index, &sent, &seed);
   return sent.size == received.size && memcmp(sent.bytes, received.bytes, sent.size) == 0;
 }
+"""
+
+_MAIN = """
+#include <sys/wait.h>
+#include <unistd.h>
 /* Each function in a process of its own, so that each is a first call once. */
 int main(int count, char** words) {
   const int total = sizeof calls / sizeof *calls, stride = count > 1 ? atoi(words[1]) : 1;
@@ -55,6 +62,13 @@ int main(int count, char** words) {
 # What a variadic function is sent: enough of both kinds to overflow the registers.
 _VARIADIC = ["double", "unsigned long long"] * 9
 _INTEGERS = {1: "unsigned char", 2: "unsigned short", 4: "unsigned", 8: "unsigned long long"}
+
+
+def argument_test(description, cuda, names):
+    folders = nvidia.include_folders(nvidia.newest(description.name, cuda))
+    declared = read_headers(description, folders).functions
+    assert len(declared.keys() & names) > 5
+    return ArgumentTest(declared, names)
 
 
 class ArgumentTest:
@@ -153,8 +167,8 @@ class ArgumentTest:
         ]
         return "\n".join(lines) + "\n"
 
-    def program(self):
-        lines = [*self._types(), "Record received;"]
+    def program(self, main=f"Record received;{_MAIN}"):
+        lines = [*self._types(), "extern Record received;"]
         for (result, arguments, is_variadic), number in self.shapes.items():
             named = [
                 (f"a{i}", kind)
@@ -180,4 +194,4 @@ class ArgumentTest:
             "static struct { const char* name; void* function; void (*call)(); } calls[] = {"
         )
         lines += [f'  {{"{name}", {name}, call{shape}}},' for name, shape in self.functions]
-        return "\n".join([*lines, "};", _MAIN])
+        return "\n".join([*lines, "};", _CHECK, main])

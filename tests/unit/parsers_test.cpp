@@ -1,12 +1,11 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
-#include <random>
 #include <sstream>
 #include <string>
 #include <vector>
 
-#include "../fuzz/properties.hpp"
+#include "mutations.hpp"
 
 #ifndef SAMPLE_SHIM
 #define SAMPLE_SHIM ""
@@ -14,8 +13,6 @@
 
 namespace cudashim {
 namespace {
-
-using Random = std::mt19937_64;
 
 std::string sample_shim() {
   std::ostringstream bytes;
@@ -27,22 +24,6 @@ std::string random_text(Random& random, View alphabet, std::size_t longest) {
   std::string text(1 + random() % longest, ' ');
   for (char& c : text) c = alphabet[random() % alphabet.size()];
   return text;
-}
-
-// Changes a few bytes of `sample`, within its first `span`, and sometimes cuts it short.
-void expect_for_mutations(bool (*property)(View), const std::string& sample, std::size_t span,
-                          int rounds) {
-  Random random(2024);
-  for (int round = 0; round < rounds; ++round) {
-    const std::size_t size = round % 4 == 0 ? random() % sample.size() + 1 : sample.size();
-    std::vector<char> bytes(sample.data(),
-                            sample.data() + size);  // Exactly sized, for the sanitizer.
-    for (auto changes = random() % 8; changes > 0; --changes) {
-      bytes[random() % std::min(span, size)] =
-          static_cast<char>(random() % 3 == 0 ? 0xff : random());
-    }
-    ASSERT_TRUE(property({bytes.data(), bytes.size()})) << "round " << round;
-  }
 }
 
 TEST(Maps, ReadsBackAnyAddressesAndPath) {
