@@ -145,6 +145,16 @@ def test_pkg_config_links_each_form(pc, form):
     assert pc.output(pc.home / "hello.exe")[-1] == ON_THE_CPU
 
 
+def test_a_library_without_a_dll_says_that_windows_has_none(pc):
+    with pytest.raises(AssertionError, match="None of these libraries exists on Windows"):
+        cross_build(
+            build.ROOT,
+            pc.home,
+            "-DCUDASHIM_LIBRARIES=nccl",
+            f"-DPython_EXECUTABLE={sys.executable}",
+        )
+
+
 def test_a_library_of_ones_own_gets_a_shim_for_windows(pc):
     description = build.ROOT / "examples/description/widget.toml"
     build.run(
