@@ -1,7 +1,8 @@
 /* cudashim's C API: ask a shim about the real library behind it. C99 and C++.
  *
  * Each library NAME (cuda, cudart, cublas, ...) has these functions. All are thread-safe, none
- * initialises CUDA, and the strings stay valid for as long as the shim is loaded.
+ * initialises CUDA, and the strings stay valid for as long as the shim is loaded. On Windows they
+ * are UTF-8.
  *
  *   int cudashim_NAME_load(void)
  *       Loads the real library now, searching again if that failed before. 1 if it is loaded.
