@@ -26,10 +26,10 @@ def _settings(prefix):
     }
 
 
-def _quietly(prefix, *command):
+def _quietly(prefix, *command, check=True):
     """Wine's services inherit the streams, and would hold a pipe open."""
     quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-    subprocess.run(command, env=_settings(prefix), check=True, timeout=300, **quiet)
+    subprocess.run(command, env=_settings(prefix), check=check, timeout=300, **quiet)
 
 
 @contextlib.contextmanager
@@ -50,12 +50,12 @@ def running_prefix(name):
         (shutil.copy2 if Path(source).parent == template else os.link)(source, target)
 
     shutil.copytree(template, prefix, symlinks=True, copy_function=copy)
-    _quietly(prefix, server, "--persistent=120")
+    _quietly(prefix, server, "--persistent=600")
     try:
         _quietly(prefix, wine, "cmd", "/c", "exit")
         yield prefix
     finally:
-        _quietly(prefix, server, "--kill")
+        _quietly(prefix, server, "--kill", check=False)  # It may have left when it was idle.
 
 
 class Windows:
