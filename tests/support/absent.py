@@ -21,19 +21,28 @@ static void call(unsigned i) {
 }
 """
 
-_EACH_IN_A_PROCESS = r"""
+_IN_PROCESSES = r"""
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+/* A process makes BATCH calls, or stops at the one that ends it. */
 int main(void) {
-  for (unsigned i = 0; i < sizeof calls / sizeof *calls; ++i) {
+  const unsigned total = sizeof calls / sizeof *calls;
+  unsigned* next = mmap(0, sizeof *next, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  while (*next < total) {
     fflush(stdout);
-    if (fork() == 0) call(i), _exit(0);
+    if (fork() == 0) {
+      for (int made = 0; made < BATCH && *next < total; ++made) call((*next)++);
+      _exit(0);
+    }
     int status;
     wait(&status);
-    if (status != 0) printf("%s signal %d\n", calls[i].name, WTERMSIG(status));
+    if (status != 0) printf("%s signal %d\n", calls[*next - 1].name, WTERMSIG(status));
   }
 }
 """
+# With 1, each function is a first call. Under an emulator a process costs too much for that.
+_BATCH = 23 if build.EMULATOR else 1
 
 
 @dataclass(frozen=True)
@@ -50,7 +59,7 @@ def call_everything(machine, form, name, cuda, leave_out=()):
     """Each function's Answer, or the signal that it ended in; and what went to stderr."""
     names = [each for each in catalogue.manifest(name, cuda).functions if each not in leave_out]
     program = build.compile_c(
-        caller(names) + _EACH_IN_A_PROCESS, "-w", *build.link(form, name, cuda=cuda)
+        caller(names) + _IN_PROCESSES, "-w", f"-DBATCH={_BATCH}", *build.link(form, name, cuda=cuda)
     )
     done = machine.run(program, timeout=300)
     return answers_in(done.stdout, names, catalogue.manifest(name, cuda).functions), done.stderr
