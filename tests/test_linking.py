@@ -1,5 +1,6 @@
 """The CMake package, pkg-config, the toolkit folder and the examples, from an installed cudashim."""
 
+import os
 import re
 import shutil
 
@@ -142,6 +143,12 @@ def test_config_prints_the_folders_of_a_major(cudashim):
     lib, dropin = cudashim("config", "--lib-dir", "--dropin-dir", "--cuda", "11").stdout.split()
     assert (lib.endswith("lib/cudashim/cuda11"), dropin) == (True, f"{lib}/dropin")
     assert cudashim("config", check=False).returncode == 2
+
+
+def test_config_prints_a_path_byte_for_byte(machine):
+    packages = machine.link(os.fsdecode(b"caf\xe9"), build.BUILD / "python")
+    done = machine.python("-m", "cudashim", "config", "--include-dir", PYTHONPATH=packages)
+    assert done.stdout == f"{packages}/cudashim/include\n"
 
 
 @pytest.mark.parametrize("system", ["make", "cmake"])

@@ -259,7 +259,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     arguments = _parser().parse_args()
-    if isinstance(sys.stdout, io.TextIOWrapper):
+    if os.name == "nt" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A code page lacks most scripts.
     # As an exception, so that half-written output is cleared away.
     if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
