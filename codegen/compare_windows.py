@@ -17,7 +17,7 @@ from .render import Shim
 MACHINE = "win_amd64"
 # The driver's DLLs are in no wheel, but some have their import libraries. From CUDA 13 on,
 # cuda.lib is a loader with names of its own.
-_IMPORT_LIBRARIES = {"cuda": ("cudart", (11, 12)), "nvml": ("nvml", (11, 12, 13))}
+_IMPORT_LIBRARIES = {"cuda": ("cudart", (11, 12))}
 
 
 def compare(description: Description, cuda: int) -> tuple[bool, str]:

@@ -35,19 +35,24 @@ void try_site_packages(Search& search, View site, StringSet& tried) {
   }
 }
 
+// Whether the file `path` is in `folder` under one of the library's names.
+bool is_library_in(Search& search, View folder, Text path) {
+  Arena& arena = search.arena;
+  for (View names = arena.join(search.target.soname, " ", search.target.aliases); !names.empty();) {
+    for (const Text& file : files_named(arena, folder, take_until(names, " "))) {
+      if (os::is_same_file(file, path)) return true;
+    }
+  }
+  return false;
+}
+
 // Whether one of `pins` is the file `path`, or a folder or root that holds it.
 bool is_pinned(Search& search, const List<Text>& pins, Text path) {
   Arena& arena = search.arena;
   for (const Text& pin : pins) {
-    if (os::is_same_file(pin, path)) return true;
-    for (View rest = arena.join(". ", os::folders_under_root(arena)); !rest.empty();) {
-      const Text folder = os::path_in(arena, pin, take_until(rest, " "));
-      for (View names = arena.join(search.target.soname, " ", search.target.aliases);
-           !names.empty();) {
-        for (const Text& file : files_named(arena, folder, take_until(names, " "))) {
-          if (os::is_same_file(file, path)) return true;
-        }
-      }
+    if (os::is_same_file(pin, path) || is_library_in(search, pin, path)) return true;
+    for (View rest = os::folders_under_root(arena); !rest.empty();) {
+      if (is_library_in(search, os::path_in(arena, pin, take_until(rest, " ")), path)) return true;
     }
   }
   return false;
@@ -158,6 +163,7 @@ void on_run_path(Search& search) {
   // An RPATH serves everything that its module brings in, a RUNPATH only what it needs itself.
   for (const os::Module* user : users_of_shim(search, true))
     try_run_path(search, user->rpath, *user);
+  if (search.is_over()) return;
   try_run_path(search, os::added_to_run_path(search.arena), search.modules()[0]);
   try_run_path(search, os::variable(search.arena, os::kLibraryPathVariable), search.modules()[0]);
   const List<const os::Module*> users = users_of_shim(search, false);

@@ -14,6 +14,15 @@ int leading_major(View text) {
 
 }  // namespace
 
+View without_hashes(View rest) {
+  while (starts_with(rest, "-")) {
+    const std::size_t end = rest.find_first_not_of("0123456789abcdef", 1);
+    if (end < 1 + 8) break;
+    rest = slice(rest, end);
+  }
+  return rest;
+}
+
 int cuda_major_of(View path) {
   int major = 0;
   for (View parent; !path.empty();) {

@@ -1,9 +1,12 @@
-// What the names of folders say.
+// What the names of folders and files say on any system.
 #pragma once
 
 #include "support/strings.hpp"
 
 namespace cudashim::parse {
+
+// `rest` less the hashes at its start that auditwheel and delvewheel add, such as -1a2b3c4d.
+View without_hashes(View rest);
 
 // The CUDA major that a path names (cuda-12.4, cu13, cuda/12.4, math_libs/12.4), or 0.
 int cuda_major_of(View path);

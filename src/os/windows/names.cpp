@@ -1,5 +1,7 @@
 #include "os/names.hpp"
 
+#include "parse/names.hpp"
+
 namespace cudashim::os {
 
 View stem_of(View soname) {
@@ -17,13 +19,8 @@ bool is_same_library(View name, View soname) {
   const bool is_pattern = ends_with(soname, "*");
   const std::size_t base = soname.size() - (is_pattern ? 1 : kSuffix.size());
   if (!equals_ignoring_case(slice(name, 0, base), slice(soname, 0, base))) return false;
-  View rest = slice(name, base);
-  while (starts_with(rest, "-")) {
-    const std::size_t end = rest.find_first_not_of("0123456789abcdef", 1);
-    if (end < 1 + 8) return false;
-    rest = slice(rest, end);
-  }
-  return is_pattern || equals_ignoring_case(rest, kSuffix);
+  const View rest = parse::without_hashes(slice(name, base));
+  return is_pattern ? !starts_with(rest, "-") : equals_ignoring_case(rest, kSuffix);
 }
 
 }  // namespace cudashim::os

@@ -1,5 +1,7 @@
 #include "os/names.hpp"
 
+#include "parse/names.hpp"
+
 namespace cudashim::os {
 
 View stem_of(View soname) { return slice(soname, 0, soname.find(".so")); }
@@ -10,11 +12,7 @@ bool is_same_library(View name, View soname) {
   if (!starts_with(name, stem)) return false;
   View rest = slice(name, stem.size());
   if (!starts_with(rest, "-")) return false;
-  while (starts_with(rest, "-")) {
-    const std::size_t end = rest.find_first_not_of("0123456789abcdef", 1);
-    if (end < 1 + 8) return false;
-    rest = slice(rest, end);
-  }
+  rest = parse::without_hashes(rest);
   const View suffix = slice(soname, stem.size());
   return starts_with(rest, suffix) && (rest.size() == suffix.size() || rest[suffix.size()] == '.');
 }
