@@ -1,14 +1,16 @@
 """Reading users' text files, and writing output so that it is whole or not there."""
 
+import atexit
 import codecs
 import contextlib
+import functools
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from .errors import UserError
+from .interrupts import uninterrupted
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -47,11 +49,15 @@ def write_text(path: Path, text: str) -> None:
 def scratch_beside(path: Path) -> Iterator[Path]:
     """A temporary folder from which a rename to `path` works. `path`'s parents need not exist."""
     home = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.is_dir())
-    scratch = Path(tempfile.mkdtemp(prefix=".cudashim-", dir=home))
+    scratch = home / f".cudashim-{os.urandom(8).hex()}"
+    clear = functools.partial(shutil.rmtree, scratch, ignore_errors=True)
+    atexit.register(clear)  # A signal can also come as the folder is made, or as it is cleared.
     try:
+        scratch.mkdir(mode=0o700)
         yield scratch
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        clear()
+        atexit.unregister(clear)
 
 
 @contextlib.contextmanager
@@ -70,11 +76,14 @@ def output_folder(path: Path, marker: str) -> Iterator[Path]:
         old.mkdir()
         (new / marker).write_text("cudashim wrote this folder, and may replace what it wrote.\n")
         yield new
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            new.rename(path)
-            return
-        for entry in sorted(new.iterdir()):
-            if os.path.lexists(path / entry.name):
-                (path / entry.name).rename(old / entry.name)
-            entry.rename(path / entry.name)
+        with (
+            uninterrupted()
+        ):  # Or the earlier output would be cleared away with the scratch folder.
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                new.rename(path)
+                return
+            for entry in sorted(new.iterdir()):
+                if os.path.lexists(path / entry.name):
+                    (path / entry.name).rename(old / entry.name)
+                entry.rename(path / entry.name)

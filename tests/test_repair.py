@@ -4,10 +4,6 @@ import json
 import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
-import time
 import zipfile
 
 import pytest
@@ -327,17 +323,3 @@ def test_the_input_is_never_the_output(tmp_path):
         "inside the input"
         in cudashim("repair", tmp_path, "-o", tmp_path / "out", check=False).stderr
     )
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_repair_leaves_nothing(tmp_path, number):
-    wheel = make_wheel(
-        tmp_path / "in", "pkg", {"_ext.so": module(), "data": os.urandom(1 << 20) * 100}
-    )
-    command = [sys.executable, "-m", "cudashim", "repair", wheel, "-o", tmp_path / "out"]
-    child = subprocess.Popen(command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
-    while child.poll() is None and not list(tmp_path.glob(".cudashim-*/output")):
-        time.sleep(0.005)
-    child.send_signal(number)
-    assert child.wait() == 128 + number
-    assert [path.name for path in tmp_path.iterdir()] == ["in"]

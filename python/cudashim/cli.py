@@ -4,13 +4,13 @@ import argparse
 import io
 import os
 import re
-import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from . import __version__
 from .codegen.errors import UserError
+from .codegen.interrupts import ending_quietly
 from .codegen.layout import CUDA_MAJORS, ROOT, shim_folder
 from .codegen.release import Release
 from .terminal import printable
@@ -261,15 +261,11 @@ def main() -> None:
     arguments = _parser().parse_args()
     if os.name == "nt" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A code page lacks most scripts.
-    # As an exception, so that half-written output is cleared away.
-    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    try:
-        arguments.run(arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os._exit(1)
-    except (UserError, OSError) as error:
-        sys.exit(f"cudashim: {printable(str(error))}")
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
+    with ending_quietly():
+        try:
+            arguments.run(arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os._exit(1)
+        except (UserError, OSError) as error:
+            sys.exit(f"cudashim: {printable(str(error))}")

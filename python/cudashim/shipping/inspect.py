@@ -4,6 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..codegen.files import scratch_beside
 from ..codegen.layout import shim_folder
 from ..codegen.release import Release
 from ..terminal import printable, size_in_words, table
@@ -35,8 +36,8 @@ class Report:
 
 
 def inspect(path: Path, cuda: int | None = None) -> Report:
-    with open_contents(path) as contents, tempfile.TemporaryDirectory() as scratch:
-        analysis = analyse(contents, Path(scratch), cuda)
+    with open_contents(path) as contents, scratch_beside(Path(tempfile.gettempdir())) as scratch:
+        analysis = analyse(contents, scratch, cuda)
     toolkit = [use for use in analysis.uses if use.library.in_toolkit]
     oldest = max(map(_oldest, toolkit), default=None)
     return Report(

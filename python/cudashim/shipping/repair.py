@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..codegen.errors import UserError
 from ..codegen.files import scratch_beside
+from ..codegen.interrupts import uninterrupted
 from ..codegen.layout import shim_folder
 from ..codegen.render import private_node
 from ..terminal import printable, size_in_words
@@ -202,13 +203,14 @@ def _publish(made: Path, output: Path, kind: str) -> None:
         if not _is_same_tree(made, output):
             raise UserError(f"{output} exists and differs; remove it or give another folder")
         return
-    output.parent.mkdir(parents=True, exist_ok=True)
-    if kind != "binary":
-        made.replace(output)
-        return
-    # The binary last, so that it never stands without its shims.
-    for file in sorted(made.iterdir(), key=lambda file: file.name == output.name):
-        file.replace(output.parent / file.name)
+    with uninterrupted():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        if kind != "binary":
+            made.replace(output)
+            return
+        # The binary last, so that it never stands without its shims.
+        for file in sorted(made.iterdir(), key=lambda file: file.name == output.name):
+            file.replace(output.parent / file.name)
 
 
 def _is_same_tree(left: Path, right: Path) -> bool:
