@@ -5,7 +5,8 @@ import re
 import sys
 
 import pytest
-from gpu.run import CASES, LIBRARY_CASES, SKIPPED, Builder, compare
+from gpu.builds import CASES, DEVICE_CASES, Builder
+from gpu.checks import compare
 
 from support import build, nvidia
 
@@ -78,7 +79,7 @@ def test_the_real_runtime_over_the_driver_drop_in_prints_the_same(
 
 @pytest.mark.parametrize(("name", "code"), [("cublas", 1), ("cufft", 5)])
 def test_the_library_cases_build_and_fail_cleanly_without_their_library(machine, form, name, code):
-    case = LIBRARY_CASES[name]
+    case = DEVICE_CASES[name]
     headers = nvidia.include_folders(nvidia.newest(name, 13))[0]
     case = dataclasses.replace(case, flags=("-I", nvidia.toolkit() / "include", "-I", headers))
     builder = Builder(nvidia.toolkit() / "bin/nvcc", build.folder("private"), [])
@@ -98,11 +99,11 @@ def test_registration_does_not_load_the_driver(machine):
 def test_the_gpu_command_skips_and_says_why(machine):
     done = machine.run(sys.executable, build.ROOT / "tests/gpu/run.py", check=False)
     assert (done.returncode, done.stdout) == (
-        SKIPPED,
+        77,
         "Skipped: no usable GPU (the loader finds no libcuda.so.1).\n",
     )
 
 
 def test_the_gpu_comparison_fails_where_nothing_ran_on_a_device():
-    programs = {form: program("launch", "private")[0] for form in ("direct", *build.FORMS)}
-    assert not compare("launch", programs, {"CUDASHIM_DISABLE": "1"})
+    commands = {form: program("launch", "private") for form in ("direct", *build.FORMS)}
+    assert compare(commands, {"CUDASHIM_DISABLE": "1"}).startswith("FAILED")

@@ -20,6 +20,21 @@ inline int expect(int value, int expected) {
   return value == expected ? 0 : 1;
 }
 
+template <typename T, size_t kCount>
+T* on_device(const T (&values)[kCount]) {
+  T* device = nullptr;
+  SHOW(cudaMalloc(&device, sizeof values));
+  SHOW(cudaMemcpy(device, values, sizeof values, cudaMemcpyHostToDevice));
+  return device;
+}
+
+template <typename T>
+T from_device(const T* device) {
+  T value = {};
+  SHOW(cudaMemcpy(&value, device, sizeof value, cudaMemcpyDeviceToHost));
+  return value;
+}
+
 // Gives `launch` an int on the device, and checks what it leaves there.
 template <typename Launch>
 int expect_on_device(int expected, Launch launch) {

@@ -3,15 +3,13 @@
 #include "cases.hpp"
 
 int run() {
-  const float host[] = {1, 2, 3, 4}, one = 1, zero = 0;
-  float square[4] = {}, *device = nullptr;
+  const float one = 1, zero = 0;
+  float* matrix = on_device<float>({1, 2, 3, 4});
+  float* square = on_device<float>({0, 0, 0, 0});
   cublasHandle_t handle = nullptr;
-  SHOW(cudaMalloc(&device, 2 * sizeof host));
-  SHOW(cudaMemcpy(device, host, sizeof host, cudaMemcpyHostToDevice));
   const bool started = SHOW(cublasCreate(&handle));
-  SHOW(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one, device, 2, device, 2, &zero,
-                   device + 4, 2));
-  SHOW(cudaMemcpy(square, device + 4, sizeof square, cudaMemcpyDeviceToHost));
+  SHOW(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one, matrix, 2, matrix, 2, &zero,
+                   square, 2));
   SHOW(cublasDestroy(handle));
-  return started ? expect(static_cast<int>(square[3]), 22) : 0;
+  return started ? expect(static_cast<int>(from_device(square + 3)), 22) : 0;
 }

@@ -3,13 +3,11 @@
 #include "cases.hpp"
 
 int run() {
-  cufftComplex host[] = {{1, 0}, {2, 0}, {3, 0}, {4, 0}}, *device = nullptr;
+  cufftComplex* signal = on_device<cufftComplex>({{1, 0}, {2, 0}, {3, 0}, {4, 0}});
   cufftHandle plan = 0;
-  SHOW(cudaMalloc(&device, sizeof host));
-  SHOW(cudaMemcpy(device, host, sizeof host, cudaMemcpyHostToDevice));
   const bool started = SHOW(cufftPlan1d(&plan, 4, CUFFT_C2C, 1));
-  SHOW(cufftExecC2C(plan, device, device, CUFFT_FORWARD));
-  SHOW(cudaMemcpy(host, device, sizeof host, cudaMemcpyDeviceToHost));
+  SHOW(cufftExecC2C(plan, signal, signal, CUFFT_FORWARD));
+  const cufftComplex sum = from_device(signal);
   SHOW(cufftDestroy(plan));
-  return started ? expect(static_cast<int>(host[0].x), 10) : 0;
+  return started ? expect(static_cast<int>(sum.x), 10) : 0;
 }
