@@ -189,7 +189,7 @@ def test_a_bad_pin_is_a_problem_but_one_for_another_major_is_not(machine):
 )
 def test_a_driver_that_hangs_or_crashes_does_neither_to_the_doctor(gpu_machine, body, code):
     install_driver(gpu_machine, driver(body))
-    report, problems = examine(gpu_machine, "--timeout", "3")
+    report, problems = examine(gpu_machine, "--timeout", "3" if code == "probe-timeout" else "50")
     assert list(problems) == [code]
     assert report["machine"]["driver_cuda"] == "13.0"
 

@@ -62,6 +62,47 @@ def test_no_thread_gets_in_before_the_real_constructor_has_finished(machine, for
     run_scenario(machine, [stress(form)], "threads", build.fake(7, "libcudart.so.13", *flags))
 
 
+FORKS_IN_LOAD = r"""
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <unistd.h>
+int cudaDeviceSynchronize(void);
+static sem_t loading, forking, forked;
+static _Atomic int has_loaded;
+void from_constructor(void) {
+  sem_post(&loading);
+  sem_wait(&AWAITED);
+  usleep(20 * 1000);
+  has_loaded = 1;
+}
+static void* first_call(void* unused) { return (void*)(long)cudaDeviceSynchronize(); }
+static void before_fork(void) { sem_post(&forking); }
+int main(void) {
+  pthread_t thread;
+  void* answer;
+  sem_init(&loading, 0, 0), sem_init(&forking, 0, 0), sem_init(&forked, 0, 0);
+  pthread_create(&thread, NULL, first_call, NULL);
+  sem_wait(&loading);
+  pthread_atfork(before_fork, NULL, NULL);  /* Added after the shim's, so it runs first. */
+  if (fork() == 0) _exit(0);
+  printf("%d\n", has_loaded);
+  sem_post(&forked);
+  pthread_join(thread, &answer);
+  printf("%ld\n", (long)answer);
+}
+"""
+
+
+@pytest.mark.parametrize(("awaited", "has_loaded"), [("forking", "1"), ("forked", "0")])
+def test_a_fork_waits_for_a_load_unless_the_load_waits_for_the_fork(machine, awaited, has_loaded):
+    source = CONSTRUCTOR + "int cudaDeviceSynchronize(void) { return 7; }\n"
+    real = build.shared_library(source, "libcudart.so.13")
+    flags = ("-rdynamic", f"-DAWAITED={awaited}", *build.link("private", "cudart"))
+    program = build.compile_c(FORKS_IN_LOAD, *flags)
+    assert machine.output(program, CUDASHIM_PATH=real.parent) == [has_loaded, "7"]
+
+
 @pytest.mark.parametrize("scenario", ["missing", "replay"])
 def test_races_with_a_missing_function_and_with_the_replay(machine, form, scenario):
     for _ in range(5):
