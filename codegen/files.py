@@ -76,9 +76,8 @@ def output_folder(path: Path, marker: str) -> Iterator[Path]:
         old.mkdir()
         (new / marker).write_text("cudashim wrote this folder, and may replace what it wrote.\n")
         yield new
-        with (
-            uninterrupted()
-        ):  # Or the earlier output would be cleared away with the scratch folder.
+        # Stopped half-way, this would clear the earlier output away with the scratch folder.
+        with uninterrupted():
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 new.rename(path)

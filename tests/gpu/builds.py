@@ -98,10 +98,8 @@ class Builder:
         dropin = self.shims / "dropin" / OF_THE_DRIVER.get(name, f"lib{name}.so")
         if form == "dropin":
             return [dropin, f"-Wl,-rpath,{dropin.parent}"]
-        if (
-            name in OF_THE_DRIVER
-        ):  # Only to link. With no run path to it, the machine's own answers.
-            return [dropin]
+        if name in OF_THE_DRIVER:
+            return [dropin]  # Only to link. With no run path to it, the machine's own answers.
         real = self.real(name, "_static.a" if form == "direct-static" else ".so.*")
         return [real, f"-Wl,-rpath,{real.parent}"]
 

@@ -80,15 +80,13 @@ def main():
             call("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"), end=""
         )
     jobs = {
-        name: partial(checks.framework, name, arguments.python, builder.shims)
-        for name in checks.FRAMEWORKS
-    }
-    jobs |= {
         name: partial(checks.program, case, builder, folder / "cases" / name, toolkit)
         for name, case in (CASES | DEVICE_CASES).items()
     }
     jobs["absent"] = partial(checks.absence, builder.shims.parent)
     jobs["doctor"] = checks.doctor
+    for name in checks.FRAMEWORKS:
+        jobs[name] = partial(checks.framework, name, arguments.python, builder.shims)
     return 1 if run_all(jobs) else 0
 
 
