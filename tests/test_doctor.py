@@ -73,6 +73,7 @@ def test_a_healthy_machine_has_no_problems_and_the_keys_are_these(gpu_machine):
         "verdict": "shim",
         "reason": "a cudashim stub",
         "version": None,
+        "newer": None,
     }
     assert entry(report, "cudart", 13) == {
         "name": "cudart", "cuda": 13, "soname": "libcudart.so.13", "path": file, "version": "13.1", "step": "standard",
@@ -130,6 +131,51 @@ def test_a_newer_copy_that_lost(machine):
         in examine(machine, CUDASHIM_PATH=paths[0], CUDA_HOME=paths[1])[1]["newer-copy-lost"]
     )
     assert "newer-copy-lost" not in examine(machine, CUDASHIM_PATH=paths[1], CUDA_HOME=paths[0])[1]
+
+
+def install_cupti(machine, root, release, home):
+    """Each home numbers the same release in its own way."""
+    answer, wheel, year = release
+    source = f"int cuptiGetVersion(int* v) {{ *v = {answer}; return 0; }}\n"
+    library = build.shared_library(source, "libcupti.so.13")
+    if home == "wheel":
+        machine.put(f"{root}/nvidia_cuda_cupti-{wheel}.dist-info/METADATA")
+        return machine.install(f"{root}/nvidia/cu13/lib", library)
+    if home == "copy":
+        return machine.install(f"{root}/copy", library)
+    file = machine.put(f"{root}/{home}/libcupti.so.{year}", library)
+    machine.link(file.with_name("libcupti.so.13"), file.name)
+    return file.parent
+
+
+@pytest.mark.parametrize(
+    "homes",
+    [
+        ("wheel", "toolkit"),
+        ("toolkit", "wheel"),
+        ("wheel", "copy"),
+        ("toolkit", "other-toolkit"),
+    ],
+    ids="-".join,
+)
+def test_copies_that_are_numbered_in_different_ways_are_compared_by_release(machine, homes):
+    older, newer = (130001, "13.0.85", "2025.3.1"), (130200, "13.2.86", "2026.1.1")
+
+    def is_reported(first, second):
+        root = f"{first[1]}-before-{second[1]}"
+        folders = [
+            install_cupti(machine, root, first, homes[0]),
+            install_cupti(machine, root, second, homes[1]),
+        ]
+        report, problems = examine(machine, "--cuda=13", CUDASHIM_PATH=":".join(map(str, folders)))
+        (loser,) = entry(report, "cupti", 13)["passed_over"]
+        assert loser["newer"] is ("newer-copy-lost" in problems)
+        return loser["newer"]
+
+    assert not is_reported(older, older)
+    assert not is_reported(newer, newer)
+    assert not is_reported(newer, older)
+    assert is_reported(older, newer)
 
 
 def test_libraries_of_one_major_from_several_installations(machine):

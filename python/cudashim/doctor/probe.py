@@ -1,9 +1,8 @@
-"""Loading a library in a child process with a time limit, and telling a file's version."""
+"""Loading a library in a child process with a time limit."""
 
 import contextlib
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -74,19 +73,6 @@ def probe(description: Description, cuda: int, timeout: float, pin: str | None =
         init=facts.get("init"),
         devices=facts.get("devices"),
     )
-
-
-def labelled_version(description: Description, cuda: int, path: str) -> str | None:
-    """What the file's name or its wheel says, which costs no loading."""
-    build = description.builds[cuda]
-    match = re.search(r"\.so\.(\d+(\.\d+)+)$", path)
-    if match and Path(path).name != build.soname:
-        return match[1]
-    for vendor in Path(path).parents[2:4]:  # nvidia/cu13/lib, nvidia/cu13/bin/x86_64
-        if build.wheel and vendor.name == "nvidia":
-            for record in vendor.parent.glob(f"{build.wheel.replace('-', '_')}-*.dist-info"):
-                return record.stem.partition("-")[2]
-    return None
 
 
 def _wait(child: "subprocess.Popen[bytes]", timeout: float) -> str:

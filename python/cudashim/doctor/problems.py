@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..codegen.description import shipped_named
 from .survey import Library, Machine
+from .versions import numbers
 
 _NO_DEVICE, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 100, 803, 804
 _BROKEN = "empty truncated not-a-library dangling unreadable too-long incomplete load-failed other-library"
@@ -87,13 +88,13 @@ def _too_old(machine: Machine, libraries: Sequence[Library]) -> Iterator[Problem
     for runtime in libraries:
         if runtime.name != "cudart" or not (runtime.path and runtime.cuda and machine.driver_cuda):
             continue
-        if _numbers(machine.driver_cuda)[0] < runtime.cuda:
+        if numbers(machine.driver_cuda)[0] < runtime.cuda:
             yield Problem(
                 "driver-too-old",
                 f"The driver supports CUDA {machine.driver_cuda}, but {runtime.path} is CUDA "
                 f"{runtime.cuda}: its calls fail with error 35.",
                 f"Upgrade the driver to {_OLDEST_DRIVER[runtime.cuda]} or later, or use a build for "
-                f"CUDA {_numbers(machine.driver_cuda)[0]}.",
+                f"CUDA {numbers(machine.driver_cuda)[0]}.",
             )
 
 
@@ -125,13 +126,11 @@ def _files(library: Library, served: bool) -> Iterator[Problem]:
 
 def _newer_copy(library: Library, libraries: Sequence[Library]) -> Iterator[Problem]:
     # Of drivers it is the kernel module's match that should win, not the newest.
-    if not library.version or library.cuda is None:
+    if library.cuda is None:
         return
-    ours = _numbers(library.version)
     for other in library.passed_over:
-        theirs = _numbers(other.version or "")
         serves_another_major = any(each.path == os.path.realpath(other.path) for each in libraries)
-        if theirs[: len(ours)] > ours[: len(theirs)] and not serves_another_major:
+        if other.newer and not serves_another_major:
             yield Problem(
                 "newer-copy-lost",
                 f"{library.path} ({library.version}, step {library.step}) wins over the newer "
@@ -170,7 +169,3 @@ def _installation(path: Path) -> Path:
         path.parent.as_posix(),
     )
     return Path(root or "/")
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d+", version)]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from .. import _locator
 from ..codegen.description import Description, shipped_named
-from .probe import Probe, labelled_version, probe
+from .probe import Probe, probe
+from .versions import is_newer, labelled_version
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class PassedOver:
     verdict: str
     reason: str
     version: str | None
+    newer: bool | None  # Than the copy that wins.
 
 
 @dataclass(frozen=True)
@@ -85,16 +87,32 @@ def _examine(target: _locator.Target, timeout: float) -> tuple[Library, Probe | 
         file = candidate.real_path or candidate.path
         if file == path or file in passed_over:
             continue
-        verdict, reason, version = candidate.verdict, candidate.reason, None
+        verdict, reason, version, newer = candidate.verdict, candidate.reason, None, None
         if loaded and file in loaded.refused:
             verdict, reason = "load-failed", loaded.refused[file]
         elif verdict == "usable":
             reason = "usable, but found later"
-            version = labelled_version(description, target.cuda, file) or _version(
-                description, target.cuda, file, probe(description, target.cuda, timeout, pin=file)
-            )
-        passed_over[file] = PassedOver(candidate.path, candidate.step, verdict, reason, version)
+            version, newer = _compare(target, file, library.version, loaded, timeout)
+        passed_over[file] = PassedOver(
+            candidate.path, candidate.step, verdict, reason, version, newer
+        )
     return dataclasses.replace(library, passed_over=tuple(passed_over.values())), loaded
+
+
+def _compare(
+    target: _locator.Target, file: str, winner: str | None, loaded: Probe | None, timeout: float
+) -> tuple[str | None, bool | None]:
+    """A losing copy's version, and whether it is newer. It is loaded only if its label cannot say."""
+    description = shipped_named(target.name)
+    version = labelled_version(description, target.cuda, file)
+    newer = is_newer(version, winner)
+    if newer is not None or description.is_driver:
+        return version, newer
+    asked = probe(description, target.cuda, timeout, pin=file)
+    version = _version(description, target.cuda, file, asked)
+    if asked.release and loaded and loaded.release:
+        return version, asked.release > loaded.release
+    return version, is_newer(version, winner)
 
 
 def _version(description: Description, cuda: int, path: str, loaded: Probe | None) -> str | None:
