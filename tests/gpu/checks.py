@@ -3,12 +3,16 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 from .builds import FORMS, HERE, OF_THE_DRIVER, call
 
-# The libraries that each script must reach through their drop-ins.
+CUDASHIM = (sys.executable, "-m", "cudashim")
+# The libraries that each script must reach through their shims.
 FRAMEWORKS = {
     "torch": "cuda cudart cublas cublasLt cufft cusolver cusparse cudnn nccl nvrtc cupti",
     "cupy": "cuda cublas cufft curand cusolver cusparse nvrtc",
@@ -57,26 +61,45 @@ def program(case, builder, folder, toolkit):
     return compare(commands, os.environ | settings)
 
 
-def framework(name, python, shims):
-    """Preloaded, since a framework's own run paths would go before LD_LIBRARY_PATH."""
-    if observe([python, "-c", f"import {name}"], os.environ)[0]:
+def framework(name, python, start, *arguments):
+    """`start` takes the framework's folder, and gives the settings that bring the shims in."""
+    found = "import importlib.util, sys; print(importlib.util.find_spec(sys.argv[1]).origin)"
+    status, origin, _ = observe([python, "-c", found, name], os.environ)
+    if status:
         return f"skipped, as {python} has no {name}; give --python"
     script = HERE / "frameworks" / f"use_{name}.py"
     direct = call(python, script)
-    preload = ":".join(map(str, sorted(shims.glob("dropin/*.so"))))
+    settings = start(Path(origin).parent, *arguments)
     *ours, reached = call(
-        "env",
-        f"LD_PRELOAD={preload}",
-        "CUDASHIM_REQUIRE=1",
-        python,
-        HERE / "frameworks/reached.py",
-        script,
+        "env", "CUDASHIM_REQUIRE=1", *settings, python, HERE / "frameworks/reached.py", script
     ).splitlines()
     if ours != direct.splitlines():
-        return f"FAILED, direct {direct.splitlines()}, drop-ins {ours}"
+        return f"FAILED, direct {direct.splitlines()}, shims {ours}"
     if missed := set(FRAMEWORKS[name].split()) - set(reached.split()):
-        return f"FAILED, it went past the drop-ins of {sorted(missed)}"
+        return f"FAILED, it went past the shims of {sorted(missed)}"
     return f"ok, through {reached}"
+
+
+def preloaded(_package, shims):
+    """Since a framework's own run paths would go before LD_LIBRARY_PATH."""
+    return ["LD_PRELOAD=" + ":".join(map(str, sorted(shims.glob("dropin/*.so"))))]
+
+
+def repaired(package, folder):
+    """A repaired copy of the package, with NVIDIA's wheels beside it as pip would put them."""
+    shutil.rmtree(folder, ignore_errors=True)
+    call(*CUDASHIM, "repair", package, "-o", folder)
+    (folder / "nvidia").symlink_to(package.with_name("nvidia"))
+    return [f"PYTHONPATH={folder}:{os.environ['PYTHONPATH']}"]
+
+
+def repaired_torch(python, folder):
+    status, _, errors = observe([sys.executable, "-c", "import cudashim.shipping.repair"], None)
+    if status:
+        return f"skipped, as repair lacks a package ({errors.splitlines()[-1]})"
+    if not shutil.which("patchelf", path=sysconfig.get_path("scripts") + ":" + os.environ["PATH"]):
+        return "skipped, as repair lacks patchelf"
+    return framework("torch", python, repaired, folder)
 
 
 def absence(lib):
@@ -91,8 +114,11 @@ def absence(lib):
 
 
 def doctor():
-    report = json.loads(call(sys.executable, "-m", "cudashim", "doctor", "--json", "--timeout=60"))
+    """Where programs run, it may fault the installation's order, but not the driver or a probe."""
+    report = json.loads(call(*CUDASHIM, "doctor", "--json", "--timeout=60"))
     machine = report["machine"]
-    if not (machine["device"] and machine["kernel_module"] and machine["device_count"]):
-        return f"FAILED, {machine}"
-    return f"ok, with these problems: {[problem['code'] for problem in report['problems']]}"
+    codes = [problem["code"] for problem in report["problems"]]
+    is_seen = machine["device"] and machine["kernel_module"] and machine["device_count"]
+    if not is_seen or any(code.startswith(("no-", "driver-", "probe-")) for code in codes):
+        return f"FAILED, {machine}, {report['problems']}"
+    return f"ok, with these problems: {codes}" if codes else "ok"

@@ -74,7 +74,8 @@ def main():
         *Path("/usr/lib").glob("*-linux-gnu"),
     ]
     builder = Builder(arguments.nvcc, build_shims(arguments.nvcc, folder), real)
-    os.environ["PYTHONPATH"] = str(folder / "python")
+    paths = [str(folder / "python"), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = ":".join(filter(None, paths))
     if shutil.which("nvidia-smi"):
         print(
             call("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"), end=""
@@ -86,7 +87,10 @@ def main():
     jobs["absent"] = partial(checks.absence, builder.shims.parent)
     jobs["doctor"] = checks.doctor
     for name in checks.FRAMEWORKS:
-        jobs[name] = partial(checks.framework, name, arguments.python, builder.shims)
+        jobs[name] = partial(
+            checks.framework, name, arguments.python, checks.preloaded, builder.shims
+        )
+    jobs["torch, repaired"] = partial(checks.repaired_torch, arguments.python, folder / "repaired")
     return 1 if run_all(jobs) else 0
 
 

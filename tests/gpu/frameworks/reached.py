@@ -1,8 +1,11 @@
-"""Runs a script, then names the preloaded drop-ins that have bound their real library."""
+"""Runs a script, then names the shims in the process that have bound their real library."""
 
+import contextlib
 import ctypes
+import os
 import runpy
 import sys
+from pathlib import Path
 
 from cudashim.codegen.description import shipped
 
@@ -15,10 +18,20 @@ class Api(ctypes.Structure):
     )
 
 
-def is_bound(name):
-    get_api = getattr(ctypes.CDLL(None), f"cudashim_{name}_api", None)
+def loaded_modules():
+    """Each is asked by itself, as the private shims of a package are not in the global scope."""
+    lines = Path("/proc/self/maps").read_text().splitlines()
+    for path in {line[line.index("/") :] for line in lines if "/" in line and ".so" in line}:
+        with contextlib.suppress(OSError):
+            yield ctypes.CDLL(path, os.RTLD_NOLOAD | os.RTLD_LAZY)
+
+
+def is_bound(name, module):
+    get_api = getattr(module, f"cudashim_{name}_api", None)
     return get_api and ctypes.cast(get_api, ctypes.CFUNCTYPE(ctypes.POINTER(Api)))()[0].path()
 
 
 runpy.run_path(sys.argv[1])
-print(*(each.name for each in shipped().values() if is_bound(each.name)))
+modules = list(loaded_modules())
+names = [each.name for each in shipped().values()]
+print(*(name for name in names if any(is_bound(name, module) for module in modules)))
