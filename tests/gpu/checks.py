@@ -18,6 +18,8 @@ FRAMEWORKS = {
     "cupy": "cuda cublas cufft curand cusolver cusparse nvrtc",
     "jax": "cuda cudart cufft cusolver cudnn",
 }
+# PyTorch opens these by NVIDIA's names, which a drop-in answers to and a private shim does not.
+OPENED_BY_TORCH = ("cuda", "nvrtc")
 
 
 def observe(command, environment):
@@ -61,7 +63,7 @@ def program(case, builder, folder, toolkit):
     return compare(commands, os.environ | settings)
 
 
-def framework(name, python, start, *arguments):
+def framework(name, python, start, *arguments, unshimmed=()):
     """`start` takes the framework's folder, and gives the settings that bring the shims in."""
     found = "import importlib.util, sys; print(importlib.util.find_spec(sys.argv[1]).origin)"
     status, origin, _ = observe([python, "-c", found, name], os.environ)
@@ -75,7 +77,7 @@ def framework(name, python, start, *arguments):
     ).splitlines()
     if ours != direct.splitlines():
         return f"FAILED, direct {direct.splitlines()}, shims {ours}"
-    if missed := set(FRAMEWORKS[name].split()) - set(reached.split()):
+    if missed := set(FRAMEWORKS[name].split()) - {*reached.split(), *unshimmed}:
         return f"FAILED, it went past the shims of {sorted(missed)}"
     return f"ok, through {reached}"
 
@@ -99,7 +101,7 @@ def repaired_torch(python, folder):
         return f"skipped, as repair lacks a package ({errors.splitlines()[-1]})"
     if not shutil.which("patchelf", path=sysconfig.get_path("scripts") + ":" + os.environ["PATH"]):
         return "skipped, as repair lacks patchelf"
-    return framework("torch", python, repaired, folder)
+    return framework("torch", python, repaired, folder, unshimmed=OPENED_BY_TORCH)
 
 
 def absence(lib):
