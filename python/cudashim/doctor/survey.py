@@ -102,16 +102,17 @@ def _examine(target: _locator.Target, timeout: float) -> tuple[Library, Probe | 
 def _compare(
     target: _locator.Target, file: str, winner: str | None, loaded: Probe | None, timeout: float
 ) -> tuple[str | None, bool | None]:
-    """A losing copy's version, and whether it is newer. It is loaded only if its label cannot say."""
+    """A losing copy's version, and whether it is newer. It is loaded only if that can tell more."""
     description = shipped_named(target.name)
     version = labelled_version(description, target.cuda, file)
     newer = is_newer(version, winner)
-    if newer is not None or description.is_driver:
+    winners_release = loaded.release if loaded else None
+    if newer is not None or description.is_driver or (version and not winners_release):
         return version, newer
     asked = probe(description, target.cuda, timeout, pin=file)
-    version = _version(description, target.cuda, file, asked)
-    if asked.release and loaded and loaded.release:
-        return version, asked.release > loaded.release
+    version = version or _version(description, target.cuda, file, asked)
+    if asked.release and winners_release:
+        return version, asked.release > winners_release
     return version, is_newer(version, winner)
 
 
