@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 from .builds import FORMS, HERE, OF_THE_DRIVER, call
@@ -96,11 +95,10 @@ def repaired(package, folder):
 
 
 def repaired_torch(python, folder):
-    status, _, errors = observe([sys.executable, "-c", "import cudashim.shipping.repair"], None)
+    code = "from cudashim.shipping import repair, rewriting; rewriting.find_patchelf()"
+    status, _, errors = observe([sys.executable, "-c", code], None)
     if status:
         return f"skipped, as repair lacks a package ({errors.splitlines()[-1]})"
-    if not shutil.which("patchelf", path=sysconfig.get_path("scripts") + ":" + os.environ["PATH"]):
-        return "skipped, as repair lacks patchelf"
     return framework("torch", python, repaired, folder, unshimmed=OPENED_BY_TORCH)
 
 

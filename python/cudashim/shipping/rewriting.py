@@ -73,13 +73,18 @@ def _read(path: Path) -> Binary:
     return binary
 
 
-def _patchelf(path: Path, *options: str) -> None:
+def find_patchelf() -> str:
     # Ours first: the one that pip installed beside us is of a release that is known to work.
     program = shutil.which("patchelf", path=sysconfig.get_path("scripts")) or shutil.which(
         "patchelf"
     )
     if program is None:
         raise UserError("patchelf is not installed (pip install patchelf)")
+    return program
+
+
+def _patchelf(path: Path, *options: str) -> None:
+    program = find_patchelf()
     done = subprocess.run(
         [program, *options, path], capture_output=True, text=True, errors="replace", check=False
     )
