@@ -63,6 +63,7 @@ endfunction()
 
 cudashim_add_objects(cudashim_core support parse os/${CUDASHIM_SYSTEM}/parse os/${CUDASHIM_SYSTEM} locate bind)
 cudashim_add_objects(cudashim_runtime runtime)
+cudashim_add_objects(cudashim_driver driver)
 
 # `link_name` is that of its import library, where the system has those.
 function(cudashim_add_shared target soname folder link_name exports)
@@ -76,7 +77,8 @@ function(cudashim_add_shared target soname folder link_name exports)
   cudashim_install(TARGETS ${target} DESTINATION "lib/cudashim/${folder}")
 endfunction()
 
-# Adds the targets cudashim_<name>_<cuda>, with _static and _dropin.
+# Adds the targets cudashim_<name>_<cuda>, with _static and _dropin. Further arguments name the folders
+# of src/ that only this shim needs.
 function(cudashim_add_shim name cuda soname private_soname sources)
   set(target cudashim_${name}_${cuda})
   set_property(GLOBAL APPEND PROPERTY cudashim_shims "${cuda}/${name}/${soname}/${private_soname}")
@@ -85,10 +87,9 @@ function(cudashim_add_shim name cuda soname private_soname sources)
   add_library(${target}_tables OBJECT "${sources}/shim.cpp")
   add_library(${target}_trampolines OBJECT "${trampolines}")
   set(objects $<TARGET_OBJECTS:${target}_tables> $<TARGET_OBJECTS:cudashim_core>)
-  file(STRINGS "${sources}/shim.cpp" has_hooks REGEX "runtime::kHooks")
-  if(has_hooks)
-    list(APPEND objects $<TARGET_OBJECTS:cudashim_runtime>)
-  endif()
+  foreach(part IN LISTS ARGN)
+    list(APPEND objects $<TARGET_OBJECTS:cudashim_${part}>)
+  endforeach()
 
   add_library(${target}_static STATIC "${trampolines}" ${objects})
   target_compile_definitions(${target}_static PRIVATE CUDASHIM_STATIC)

@@ -18,10 +18,12 @@ SCALARS = {
 }
 NUMBER_WORDS = "code version major minor patch cuda-version property is-unknown".split()
 POINTER_WORDS = "null error-name error-string explanation".split()
-HOOKS = (
+RUNTIME_HOOKS = (
     "register-binary register-part unregister-binary use-binary launch push-configuration "
     "pop-configuration channel-descriptor get-error peek-error"
 ).split()
+DRIVER_HOOKS = ["get-entry-point", "get-entry-point-with-status"]
+HOOKS = RUNTIME_HOOKS + DRIVER_HOOKS
 MOST_ARGUMENTS = 10
 
 
@@ -68,13 +70,23 @@ class AbsentRules:
     missing_code: int
     types: dict[str, Value]
     functions: dict[str, Rule]
+    # By pattern, the CUDA version from which the driver's hooks hand a function out, or 0 for never.
+    entry_points: dict[str, int]
+
+    @property
+    def source_folders(self) -> list[str]:
+        """The folders of src/ that hold the hooks in use."""
+        used = {rule.hook for rule in self.functions.values()}
+        hooks = {"runtime": RUNTIME_HOOKS, "driver": DRIVER_HOOKS}
+        return [folder for folder in hooks if used.intersection(hooks[folder])]
 
 
 def read_absent_rules(table: Table) -> AbsentRules:
-    table.allow("status code missing_code types functions")
+    table.allow("status code missing_code types functions entry_points")
     status = names.spelling(table.get("status", str, "", names.TYPE))
     code = table.number("code", -(2**31), 2**31 - 1, None if status else -1)
     types, functions = table.table("types"), table.table("functions")
+    versions = table.table("entry_points")
     values = {names.spelling(key): _value(types, key) for key in types.keys(names.TYPE)}
     return AbsentRules(
         status=status,
@@ -82,6 +94,7 @@ def read_absent_rules(table: Table) -> AbsentRules:
         missing_code=table.number("missing_code", -(2**31), 2**31 - 1, code),
         types={status: "code", **values} if status else values,
         functions={key: _rule(functions.table(key)) for key in functions.keys(names.NAME_PATTERN)},
+        entry_points={k: versions.number(k, 0, 65535) for k in versions.keys(names.NAME_PATTERN)},
     )
 
 

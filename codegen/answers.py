@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass
 
 from . import cpp
-from .absent_rules import SCALARS, Field, Rule, Scalar, Struct, Text, Value, is_pointer
+from .absent_rules import DRIVER_HOOKS, SCALARS, Field, Rule, Scalar, Struct, Text, Value, is_pointer
 from .description import Description
 from .errors import UserError
 from .manifest import Function, Manifest
+from .release import CUDA_SCALE
 
 _MOST_ANSWERS = 64  # runtime::kMostAnswers
 _NO_RULE = Rule(None, (), "", 1)
@@ -63,11 +64,23 @@ def plan_answers(description: Description, manifest: Manifest, cuda: int) -> Ans
             label = name if rule is not _NO_RULE else _label(function.type)
             named[answer] = label if label not in named.values() else f"{label}_{len(named)}"
         of_function[name] = named[answer]
-    has_hooks = any(rule.hook for rule in description.absent.functions.values())
+    has_hooks = "runtime" in description.absent.source_folders
     if len(named) > (_MOST_ANSWERS if has_hooks else 256):
         raise UserError(f"{description.path}: absent: too many different answers ({len(named)})")
     by_name = {label: answer for answer, label in named.items()}
     return Answers(by_name, of_function, tuple(sorted(planner.our_codes)))
+
+
+def first_versions(description: Description, manifest: Manifest) -> list[int]:
+    """For each function, the CUDA version from which cuGetProcAddress hands it out, or 0."""
+    exceptions = description.absent.entry_points.items()
+    return [
+        next(
+            (version for pattern, version in exceptions if fnmatch.fnmatchcase(name, pattern)),
+            function.since.encode(CUDA_SCALE),
+        )
+        for name, function in sorted(manifest.functions.items())
+    ]
 
 
 def _label(c_type: str) -> str:
@@ -96,6 +109,9 @@ class _Planner:
         if rule.hook in _BUILT_IN:
             built_in = f"runtime::{rule.hook.replace('-', '_')}"
             return Answer(_BUILT_IN[rule.hook], built_in, built_in)
+        if rule.hook in DRIVER_HOOKS:
+            missing = self._body(function, rule, "code", self.rules.missing_code)
+            return Answer("status", self._entry_point_query(rule.hook), missing)
         if function.kind == "unknown" and rule.returns is None:
             return Answer("plain", None, None)
 
@@ -113,6 +129,13 @@ class _Planner:
         failing = rule if rule.returns != 0 else dataclasses.replace(rule, writes=())
         missing = self._body(function, failing, usual, self.rules.missing_code)
         return Answer(_MARKS.get(rule.hook, "status" if is_status else "plain"), absent, missing)
+
+    def _entry_point_query(self, hook: str) -> Body:
+        has_status = hook.endswith("with-status")
+        query = f"{{a0, a1, a2, a3, {'a4' if has_status else 0}}}"
+        newest = self.release.encode(CUDA_SCALE)
+        call = f"{hook.replace('-', '_')}(CUDASHIM_LIBRARY, kFirstVersions, {newest}, {query})"
+        return Body("int", 5 if has_status else 4, (f"return {call};",))
 
     def _body(self, function: Function, rule: Rule, value: Value | None, code: int) -> Body:
         statements = [

@@ -15,12 +15,11 @@ from . import names
 from .description import Description, Headers
 from .errors import UserError
 from .layout import STANDINS
-from .release import Release
+from .release import CUDA_SCALE, Release
 
 Cursor = Any  # libclang's bindings have no type annotations.
 
 _PROBE = "cudashim_version_part_"
-_CUDA_SCALE = (1000, 10)
 _LANGUAGES = {"c": "-xc -std=gnu17", "c23": "-xc -std=gnu2x", "c++": "-xc++ -std=gnu++17"}
 
 
@@ -188,7 +187,7 @@ class _Reader:
                 r"(\w+?)_v(\d{4,})(_pt\w\w)?", name[len(headers.release_typedefs) :]
             )
             if match:
-                release = Release.decode(int(match[2]), _CUDA_SCALE)
+                release = Release.decode(int(match[2]), CUDA_SCALE)
                 self.typedef_releases[match[1], match[3] or ""].add(release)
 
     def _enum(self, cursor: Cursor, name: str) -> None:

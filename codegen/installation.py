@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .errors import UserError
 from .layout import CUDA_MAJORS
-from .release import Release
+from .release import CUDA_SCALE, Release
 
 _WHEEL_ROOTS = ("nvidia/*", "lib/python3*/site-packages/nvidia/*", "Lib/site-packages/nvidia/*")
 _VERSION_LINE = re.compile(rb"^\s*#\s*define\s+CUDA(?:RT)?_VERSION\s+(\d+)", re.MULTILINE)
@@ -55,7 +55,7 @@ def cuda_release_in(folder: Path) -> Release | None:
         if (folder / name).is_file() and (
             match := _VERSION_LINE.search((folder / name).read_bytes())
         ):
-            return Release.decode(int(match[1]), (1000, 10))
+            return Release.decode(int(match[1]), CUDA_SCALE)
     return None
 
 

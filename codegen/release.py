@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+CUDA_SCALE = (1000, 10)  # 12040 is CUDA 12.4.
+
 
 @dataclass(frozen=True, order=True)
 class Release:

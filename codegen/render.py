@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 
 from . import cpp
-from .answers import Body, plan_answers
+from .answers import Body, first_versions, plan_answers
 from .description import Description, on_system, shipped
 from .errors import UserError
 from .files import write_text
@@ -106,6 +106,7 @@ def _files_of(shim: Shim, known: Mapping[str, Description]) -> dict[str, str]:
             elif body:
                 addresses[body] = f"CUDASHIM_ADDRESS({body})"
 
+    parts = description.absent.source_folders
     family: list[Target] = [
         target_of(relative, shim.cuda, known)
         for relative in family_of(description, shim.cuda, known)
@@ -124,7 +125,8 @@ def _files_of(shim: Shim, known: Mapping[str, Description]) -> dict[str, str]:
             addresses=addresses,
             releases=releases,
             packed_names=cpp.packed_names(sorted(manifest.functions)),
-            has_hooks=any(rule.hook for rule in description.absent.functions.values()),
+            has_hooks="runtime" in parts,
+            first_versions=first_versions(description, manifest) if "driver" in parts else [],
         ),
         **_export_lists(shim),
     }

@@ -39,8 +39,8 @@ def test_every_driver_function_says_not_initialised(machine, form):
     answers, errors = absent.call_everything(machine, form, "cuda", 13)
     special = {
         "cuInit": (100, {}),
-        "cuGetProcAddress": (100, {1: 0}),
-        "cuGetProcAddress_v2": (100, {1: 0}),
+        "cuGetProcAddress": (1, {}),  # An address is no set of flags.
+        "cuGetProcAddress_v2": (1, {}),
         "cuDeviceGetCount": (3, {0: 0}),
         "cuDriverGetVersion": (0, {0: 0}),
     }

@@ -8,6 +8,7 @@
 #include "bind/library.hpp"
 #include "bind/outcome.hpp"
 #include "bind/shared_data.hpp"
+#include "driver/entry_points.hpp"
 #include "runtime/runtime.hpp"
 
 // The linker fills these in, so a table of them needs no constructor.
