@@ -6,7 +6,17 @@ import re
 from dataclasses import dataclass
 
 from . import cpp
-from .absent_rules import DRIVER_HOOKS, SCALARS, Field, Rule, Scalar, Struct, Text, Value, is_pointer
+from .absent_rules import (
+    DRIVER_HOOKS,
+    SCALARS,
+    Field,
+    Rule,
+    Scalar,
+    Struct,
+    Text,
+    Value,
+    is_pointer,
+)
 from .description import Description
 from .errors import UserError
 from .manifest import Function, Manifest

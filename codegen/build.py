@@ -1,6 +1,7 @@
 """What CMake runs: renders the checked-in manifests into the build tree."""
 
 import argparse
+import functools
 import sys
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from .layout import CUDA_MAJORS, SYSTEMS
 from .manifest import Manifest, read_manifest
 from .render import Shim, render_catalogue, render_shims
 
+_read_once = functools.cache(read_manifest)
+
 
 def shipped_manifest(description: Description, cuda: int) -> Manifest:
-    return read_manifest(description.path.with_name(description.manifest_name(cuda)))
+    return _read_once(description.path.with_name(description.manifest_name(cuda)))
 
 
 def chosen_shims(libraries: list[str], majors: list[str]) -> list[Shim]:

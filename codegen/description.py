@@ -13,7 +13,7 @@ from .layout import CUDA_MAJORS, STUBS
 from .toml_table import Table
 
 FORMAT = 1
-_BUILD_KEYS = "soname version_node wheel wheel_folders plugins required_plugins declare windows"
+_BUILD_KEYS = "soname version_node wheel wheel_versions wheel_folders plugins required_plugins declare windows"
 _WINDOWS_KEYS = "dll aliases wheel_folders plugins required_plugins functions"
 _DLL_FOLDERS = ("bin/x86_64", "bin/x64", "bin")  # Where a wheel for Linux has lib.
 
@@ -25,6 +25,9 @@ class Build:
     soname: str  # On Windows, the DLL's name.
     version_node: str
     wheel: str
+    wheel_versions: (
+        str  # Those that have this SONAME for this major, where the name leaves it open.
+    )
     wheel_folders: tuple[str, ...]
     plugins: tuple[str, ...]
     required_plugins: tuple[str, ...]
@@ -71,6 +74,8 @@ class Description:
     consequence: str
     cure: str
     needs: tuple[str, ...]
+    toolkit_extra: str  # The extra of the package cuda-toolkit that brings its wheel.
+    wheel_also_holds: tuple[str, ...]  # Libraries that have no shim.
     builds: dict[int, Build]
     headers: Headers
     version: Version
@@ -113,7 +118,7 @@ def read_description(path: Path) -> Description:
         top.fail("format", f"this cudashim reads format {FORMAT}; upgrade it to read this file")
     top.allow(
         "format name title driver toolkit consequence cure needs cuda headers version undeclared private_data "
-        f"shared_data private_functions link_stub absent {_BUILD_KEYS}"
+        f"shared_data private_functions link_stub absent toolkit_extra wheel_also_holds {_BUILD_KEYS}"
     )
     top.number("format", 1, FORMAT)
     name = top.get("name", str, shape=names.LIBRARY_NAME)
@@ -133,6 +138,8 @@ def read_description(path: Path) -> Description:
         consequence=top.get("consequence", str, "calls to it will fail", names.LINE),
         cure=top.get("cure", str, "", names.LINE),
         needs=top.items("needs", str, names.LIBRARY_NAME),
+        toolkit_extra=top.get("toolkit_extra", str, "", names.PACKAGE),
+        wheel_also_holds=top.items("wheel_also_holds", str, names.FILE_PATTERN),
         builds=builds,
         headers=_headers(top.table("headers"), absent.status),
         version=_version(top.table("version")),
@@ -188,6 +195,7 @@ def _build(top: Table, own: Table) -> Build:
         soname=soname,
         version_node=node,
         wheel=holder("wheel").get("wheel", str, "", names.PACKAGE),
+        wheel_versions=holder("wheel_versions").get("wheel_versions", str, "", names.BOUNDS),
         wheel_folders=holder("wheel_folders").items("wheel_folders", str, names.RELATIVE_PATH),
         plugins=holder("plugins").items("plugins", str, names.FILE_PATTERN),
         required_plugins=holder("required_plugins").items("required_plugins", str, names.SONAME),

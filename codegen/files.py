@@ -1,4 +1,4 @@
-"""Reading users' text files, and writing output so that it is whole or not there."""
+"""Reading users' text files, and writing a file so that it is whole or not there."""
 
 import atexit
 import codecs
@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .errors import UserError
-from .interrupts import uninterrupted
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -50,7 +49,7 @@ def scratch_beside(path: Path) -> Iterator[Path]:
     """A temporary folder from which a rename to `path` works. `path`'s parents need not exist."""
     home = next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.is_dir())
     scratch = home / f".cudashim-{os.urandom(8).hex()}"
-    clear = functools.partial(shutil.rmtree, scratch, ignore_errors=True)
+    clear = functools.partial(_remove_tree, scratch)
     atexit.register(clear)  # A signal can also come as the folder is made, or as it is cleared.
     try:
         scratch.mkdir(mode=0o700)
@@ -60,29 +59,11 @@ def scratch_beside(path: Path) -> Iterator[Path]:
         atexit.unregister(clear)
 
 
-@contextlib.contextmanager
-def output_folder(path: Path, marker: str) -> Iterator[Path]:
-    """Gives a folder to fill, whose contents appear at `path` only if all goes well.
-
-    An earlier output, known by the file `marker`, is updated. What else it holds stays.
-    """
-    if path.exists() and not path.is_dir():
-        raise UserError(f"{path} is a file; the output is a folder")
-    if path.is_dir() and any(path.iterdir()) and not (path / marker).exists():
-        raise UserError(f"{path} holds other files; give a new or empty folder")
-    with scratch_beside(path) as scratch:
-        new, old = scratch / "new", scratch / "old"
-        new.mkdir()
-        old.mkdir()
-        (new / marker).write_text("cudashim wrote this folder, and may replace what it wrote.\n")
-        yield new
-        # Stopped half-way, this would clear the earlier output away with the scratch folder.
-        with uninterrupted():
-            if not path.exists():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                new.rename(path)
-                return
-            for entry in sorted(new.iterdir()):
-                if os.path.lexists(path / entry.name):
-                    (path / entry.name).rename(old / entry.name)
-                entry.rename(path / entry.name)
+def _remove_tree(root: Path) -> None:
+    """Read-only folders too, which a copy of the user's may have."""
+    for parent, folders, _ in os.walk(root):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                with contextlib.suppress(OSError):
+                    folder.chmod(0o700)
+    shutil.rmtree(root, ignore_errors=True)

@@ -8,11 +8,12 @@ from .build import shipped_manifest
 from .description import Description, read_description, shipped, shipped_named
 from .errors import UserError
 from .exports import Exports, find_library_file, read_exports
-from .files import output_folder, write_text
+from .files import write_text
 from .headers import find_header
 from .installation import Includes, find_includes, find_library_folders
 from .layout import CUDA_MAJORS, ROOT, SYSTEMS
 from .manifest import format_manifest
+from .output import output_folder
 from .release import Release
 from .render import Shim, fill, render_shims
 from .scan import OtherMajorError, scan
@@ -51,7 +52,8 @@ def generate(
         raise UserError(
             f"{', '.join(map(str, library_dirs))} holds none of {wanted} (--library-dir is for ELF alone)"
         )
-    with output_folder(output, ".cudashim-generated") as folder:
+    parts = ("cmake", "generated", "include", "src", "stubs")
+    with output_folder(output, ".cudashim-generated", clears=parts) as folder:
         _write_project(shims, folder)
     return shims
 

@@ -28,6 +28,7 @@ HEADER = Shape(rf"{RELATIVE_PATH.pattern}(\|{RELATIVE_PATH.pattern})*", RELATIVE
 DEFINITION = Shape(r"[A-Za-z_]\w*(=[\w.+-]*)?", "a macro such as FOO or FOO=1")
 TYPE = Shape(r"[A-Za-z_][\w *:,()\[\]<>.]{0,254}", "a C type")
 PACKAGE = Shape(r"\w[\w.-]{0,127}", "a package name")
+BOUNDS = Shape(r"([<>=~!]=?[\d.*]+,?){1,4}", "bounds of a version, such as >=9,<10")
 LINE = Shape(r"[^\x00-\x1f\x7f]{0,300}", "one line of at most 300 characters")
 
 

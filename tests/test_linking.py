@@ -1,4 +1,4 @@
-"""The CMake package, pkg-config, the toolkit folder and the examples, from an installed cudashim."""
+"""The CMake package, pkg-config and the examples, from an installed cudashim."""
 
 import os
 import re
@@ -7,11 +7,11 @@ import shutil
 import pytest
 
 from support import build, distribution, elf, nvidia
+from support.projects import EXAMPLES, cmake, project
 from support.python import VERSION
 
 pytestmark = build.native_only
 
-EXAMPLES = build.ROOT / "examples"
 ON_THE_CPU = "No usable GPU (cudaErrorNoDevice, 100). On the CPU: 4 3 2 1"
 
 
@@ -20,18 +20,6 @@ def cudashim(machine):
     return lambda *arguments, **options: machine.run(
         distribution.installed(), *arguments, **options
     )
-
-
-def cmake(machine, source, *options, **env):
-    """Configures and builds on the machine, which has no toolkit."""
-    machine.run("cmake", "-S", source, "-B", "build", "-GNinja", *options, timeout=300, **env)
-    machine.run("cmake", "--build", "build", timeout=300, **env)
-    return machine.home / "build"
-
-
-def project(machine, body, languages="C"):
-    text = f"cmake_minimum_required(VERSION 3.21)\nproject(user LANGUAGES {languages})\n{body}\n"
-    return machine.put("source/CMakeLists.txt", text.encode()).parent
 
 
 THREE_FORMS = f"""
@@ -151,31 +139,6 @@ def test_config_prints_a_path_byte_for_byte(machine):
     assert done.stdout == f"{packages}/cudashim/include\n"
 
 
-@pytest.mark.parametrize("system", ["make", "cmake"])
-def test_an_unchanged_nvcc_project_links_the_toolkit_folders_shims(machine, cudashim, form, system):
-    cudashim("toolkit", "cuda", "--form", form)
-    toolkit = machine.home / "cuda"
-    source = shutil.copytree(EXAMPLES / "nvcc", machine.home / "source")
-    if system == "make":
-        machine.run("make", "-C", source, CUDA_HOME=toolkit)
-    else:
-        source = cmake(machine, source, CUDAToolkit_ROOT=toolkit, CUDACXX=toolkit / "bin/nvcc")
-    needed = [name for name in elf.dynamic(source / "norm", "NEEDED") if "cublas." in name]
-    assert (
-        needed
-        == {"static": [], "private": ["libshim_cublas.so.13"], "dropin": ["libcublas.so.13"]}[form]
-    )
-    assert machine.output(source / "norm", LD_LIBRARY_PATH=toolkit / "lib64") == [
-        "no GPU: cudaErrorNoDevice"
-    ]
-    real = machine.output(
-        source / "norm",
-        LD_LIBRARY_PATH=toolkit / "lib64",
-        CUDA_HOME=f"{toolkit}:{nvidia.toolkit()}",
-    )
-    assert real == ["no GPU: cudaErrorInsufficientDriver"]
-
-
 def test_the_major_is_that_of_the_cuda_toolkit_and_a_wrong_one_is_named(machine, cudashim):
     find = (
         f"find_package(cudashim REQUIRED PATHS {cudashim('config', '--cmake-dir').stdout.strip()})"
@@ -192,16 +155,6 @@ def test_the_major_is_that_of_the_cuda_toolkit_and_a_wrong_one_is_named(machine,
                 "cmake", "--fresh", "-S", source, "-B", "build", option, check=False
             ).stderr
         )
-
-
-def test_toolkit_names_what_is_wrong_and_writes_nothing(machine, cudashim):
-    for options, message in [
-        (["--nvcc", "/bin/true"], "does not answer as nvcc does"),
-        (["--nvcc", "/nope"], "cannot run /nope"),
-        (["--cuda", "12"], "is of CUDA 13"),
-    ]:
-        assert message in cudashim("toolkit", "cuda", *options, check=False).stderr
-    assert not (machine.home / "cuda").exists()
 
 
 def test_the_example_wheel_falls_back_to_the_cpu_and_later_reaches_nvidias_wheel(machine):

@@ -1,46 +1,20 @@
 """cudashim inspect and cudashim repair."""
 
-import json
 import os
 import re
 import shutil
 import zipfile
 
 import pytest
-from packaging.metadata import Metadata
 
 from cudashim.codegen.errors import UserError
 from cudashim.shipping import contents
 from support import build, elf, nvidia
-from support.distribution import auditwheel, make_wheel, unpack
+from support.distribution import auditwheel, environment, make_wheel, unpack
 from support.python import cudashim
+from support.repairing import answers, importing, inspect, module, repair
 
 pytestmark = build.native_only
-
-
-def module(*flags, cuda=13):
-    return build.shared_library("plugin.c", "_ext.so", *(flags or [nvidia.runtime(cuda)]))
-
-
-def importing(*symbols, libraries):
-    source = (
-        "".join(f"void {name}(void);\n" for name in symbols)
-        + f"void f(void) {{ {'(); '.join(symbols)}(); }}\n"
-    )
-    return build.shared_library(source, "_ext.so", *libraries)
-
-
-def repair(path, folder, *options):
-    done = cudashim("repair", path, "-o", folder, *options)
-    return folder / done.stdout.splitlines()[-1].rpartition("/")[2], done.stdout
-
-
-def inspect(path, *options):
-    return json.loads(cudashim("inspect", "--json", path, *options).stdout)
-
-
-def answers(machine, *modules, **env):
-    return machine.output(build.compile_c("host.c"), *modules, **env)
 
 
 @pytest.fixture
@@ -201,7 +175,6 @@ def test_a_folder_keeps_its_links_modes_and_rpath_and_loses_nvidias_files(machin
         "app/lib/libcudart.so.13",
         machine.put("app/lib/libcudart.so.13.0.96", nvidia.runtime()).name,
     )
-    machine.put("app/lib/libnvrtc-builtins.so.13.0", build.fake(1, "libnvrtc-builtins.so.13.0"))
     app, _ = repair(machine.home / "app", machine.home / "out")
     assert (list((app / "lib").iterdir()), os.readlink(app / "bin/alias")) == ([], "tool")
     assert (app / "bin/tool").stat().st_mode & 0o777 == 0o750
@@ -222,35 +195,11 @@ def test_binaries_under_a_wheels_data_folder_find_their_shims_where_they_are_ins
     site = unpack(
         repair(make_wheel(tmp_path, "pkg", files), tmp_path / "out")[0], tmp_path / "site"
     )
-    assert [elf.dynamic(site / name, "RUNPATH") for name in files] == [
+    assert [elf.dynamic(site / name, "RPATH") for name in files] == [
         ["$ORIGIN/../pkg.libs"],
         ["$ORIGIN"],
     ]
     assert len(list(site.rglob("libshim_*"))) == 2
-
-
-def test_extra_makes_nvidias_wheels_optional(tmp_path):
-    requirements = [
-        "numpy",
-        "nvidia-ml-py",
-        'nvidia_cublas_cu12==12.8.4.1; os_name == "posix" or os_name == "nt"',
-    ]
-    metadata = "".join(f"Requires-Dist: {each}\n" for each in requirements)
-    wheel, _ = repair(
-        make_wheel(tmp_path, "pkg", {"_ext.so": module(cuda=12)}, metadata=metadata),
-        tmp_path / "out",
-        "--extra",
-        "GPU",
-    )
-    parsed = Metadata.from_email(zipfile.ZipFile(wheel).read("pkg-1.0.dist-info/METADATA"))
-    assert (parsed.provides_extra, parsed.description) == (["gpu"], "Text.\n")
-    for extra, optional in [("", []), ("gpu", ["nvidia_cublas_cu12", "nvidia-cuda-runtime-cu12"])]:
-        wanted = [
-            each.name
-            for each in parsed.requires_dist
-            if not each.marker or each.marker.evaluate({"extra": extra})
-        ]
-        assert wanted == ["numpy", "nvidia-ml-py", *optional]
 
 
 def with_member(wheel, name):
@@ -287,7 +236,10 @@ REFUSALS = {
     "a damaged archive: ": lambda wheel: damaged(
         wheel, lambda data: data[:9000] + b"rust" * 9 + data[9036:]
     ),
-    "No hash found": lambda wheel: with_member(wheel, "stranger.py"),
+    "it has 2 .dist-info folders": lambda wheel: with_member(wheel, "other.dist-info/METADATA"),
+    "is for musl": lambda wheel: make_wheel(
+        wheel.parent, "musl", {"_ext.so": module()}, "musllinux_1_2_x86_64"
+    ),
     "'../evil' leaves the archive": lambda wheel: with_member(wheel, "../evil"),
     "'/evil' leaves the archive": lambda wheel: with_member(wheel, "/evil"),
     "a damaged ELF file": lambda wheel: damaged(
@@ -323,3 +275,45 @@ def test_the_input_is_never_the_output(tmp_path):
         "inside the input"
         in cudashim("repair", tmp_path, "-o", tmp_path / "out", check=False).stderr
     )
+
+
+def test_a_dry_run_reports_as_the_repair_does_and_writes_nothing(tmp_path, bundling):
+    dry = cudashim("repair", bundling, "--dry-run", "--extra", "cuda").stdout.splitlines()
+    assert [path.name for path in tmp_path.rglob("*")] == ["in", bundling.name]
+    real = repair(bundling, tmp_path / "out", "--extra", "cuda")[1].splitlines()
+    assert (dry[:-1], dry[-1]) == (real[:-1], "a dry run: nothing written")
+    assert cudashim("repair", bundling, check=False).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("file", "dist_info", "written"),
+    [
+        ("pkg-1.0%2Bcu130", "pkg-1.0+cu130", "pkg-1.0+cu130"),
+        ("my_pkg-1.0", "my.pkg-1.0", "my_pkg-1.0"),
+        ("my_pkg-1.0", "My_Pkg-1.0.0", "my_pkg-1.0"),
+    ],
+)
+def test_whatever_pip_installs_is_read_and_gets_a_true_record(tmp_path, file, dist_info, written):
+    wheel = tmp_path / f"{file}-py3-none-linux_x86_64.whl"
+    name, version = written.split("-")
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.write(module(), "_ext.so")
+        for member, text in {
+            "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: false\n",
+            "RECORD": "_ext.so,,\n",
+        }.items():
+            archive.writestr(f"{dist_info}.dist-info/{member}", text)
+    repaired, _ = repair(wheel, tmp_path / "out")
+    assert repaired.name == f"{written}-py3-none-linux_x86_64.whl"
+    assert b"_ext.so,sha256=" in zipfile.ZipFile(repaired).read(f"{dist_info}.dist-info/RECORD")
+    environment(tmp_path / "venv", repaired)
+    assert len(list(tmp_path.glob(f"venv/lib/*/site-packages/{name}.libs/libshim_*"))) == 1
+
+
+def test_an_sbom_is_said_to_be_stale(tmp_path):
+    sbom = "pkg-1.0.dist-info/sboms/auditwheel.cdx.json"
+    files = {"_ext.so": module(), "libcudart.so.13": nvidia.runtime(), sbom: b'"libcudart.so.13"'}
+    _, report = repair(make_wheel(tmp_path, "pkg", files), tmp_path / "out")
+    assert "dropped libcudart.so.13" in report
+    assert f"the SBOM {sbom} is stale" in report

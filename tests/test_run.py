@@ -85,13 +85,38 @@ def test_the_command_inherits_nothing_of_python(machine):
     assert sorted(run(machine, "--", *show).stdout.splitlines()) == sorted(machine.output(*show))
 
 
-def test_it_works_with_a_read_only_home(machine):
-    assert run(machine, "--", program(), HOME="/usr/share").stdout == "100 1\n"
+def test_with_a_read_only_home_it_works_and_leaves_nothing(machine):
+    temporary = machine.home / "tmp"
+    temporary.mkdir()
+    script = f'{program()}; ls "$TMPDIR" | wc -l; cat /proc/$$/task/$$/children | wc -w'
+    done = run(machine, "--", "sh", "-c", script, HOME="/usr/share", TMPDIR=temporary)
+    assert done.stdout.splitlines() == ["100 1", "1", "2"]  # Its only children are cat and wc.
+    assert list(temporary.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["nope", "", "./plain", "./folder", "./no-shebang", "./no-shell"])
+def test_statuses_are_those_of_env(machine, name):
+    machine.put("plain", b"exit 3")
+    machine.put("folder/file")
+    machine.put("no-shebang", b'echo "$1"; exit 3').chmod(0o755)
+    machine.put("no-shell", b"#!/nope").chmod(0o755)
+    expected = machine.run("env", name, "word", check=False)
+    done = run(machine, "--", name, "word", check=False)
+    assert (done.returncode, done.stdout) == (expected.returncode, expected.stdout)
+    assert (f"cannot run {name!r}" in done.stderr) == (expected.returncode > 125)
+
+
+def test_ignored_and_blocked_signals_stay_so(machine):
+    before = ["env", "--ignore-signal=INT,TERM,HUP", "--block-signal=USR1"]
+    show = ["grep", "-E", "^Sig(Ign|Blk)", "/proc/self/status"]
+    ours = [build.TOOLCHAIN["python"], "-m", "cudashim", "run", "--"]
+    expected = machine.output(*before, *show)
+    assert machine.output(*before, *ours, *show, PYTHONPATH=build.BUILD / "python") == expected
 
 
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
-    [(["--"], 2, "give a command"), (["--", "nope"], 1, "cannot run 'nope'")],
+    [(["--"], 2, "give a command"), (["--except", "x", "true"], 125, "unknown library 'x'")],
 )
 def test_mistakes_are_named(machine, arguments, status, message):
     done = run(machine, *arguments, check=False)

@@ -68,6 +68,18 @@ class Result:
         self.found = next(winners, None)
 
 
+class Links:
+    """What the loader reads of a file."""
+
+    def __init__(self, facts: list[Fact]) -> None:
+        values = {fact.kind: fact.reason for fact in facts}
+        self.soname = values["soname"]
+        self.needs = [fact.reason for fact in facts if fact.kind == "need"]
+        self.run_path = values["runpath"] or values["rpath"]
+        self.is_rpath = bool(values["rpath"])
+        self.is_shim = "shim" in values
+
+
 class _Locator:
     def __init__(self) -> None:
         self.library = ctypes.CDLL(os.path.join(LIB_DIR, _FILE))
@@ -114,12 +126,24 @@ def search(target: Target, goal: str) -> Result:
     return Result(*_call(_locator().search, target.address, goal.encode()))
 
 
-def loaders_choice(target: Target) -> Fact | None:
-    """The file that a program without run paths would get for this SONAME."""
-    facts, _ = _call(
-        _locator().library.cudashim_locator_ask_loader, ctypes.c_void_p(target.address)
-    )
-    return facts[0] if facts else None
+def file_for(name: str) -> str | None:
+    """The file that a program without run paths would get for this name."""
+    facts, _ = _call(_locator().library.cudashim_locator_ask_loader, os.fsencode(name))
+    return facts[0].path if facts else None
+
+
+def judge(target: Target, path: str) -> str:
+    """The search's verdict on this file as a copy of the library."""
+    address = ctypes.c_void_p(target.address)
+    return _call(_locator().library.cudashim_locator_judge, address, os.fsencode(path))[0][
+        0
+    ].verdict
+
+
+def read_links(path: str) -> Links | None:
+    """None unless it is a library or a dynamic program for this machine."""
+    facts, _ = _call(_locator().library.cudashim_locator_read_links, os.fsencode(path))
+    return Links(facts) if facts else None
 
 
 def _call(function: Callable[..., int | None], *arguments: object) -> tuple[list[Fact], int | None]:

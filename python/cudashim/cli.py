@@ -53,12 +53,18 @@ def _doctor(arguments: argparse.Namespace) -> None:
 
 def _run(arguments: argparse.Namespace) -> None:
     _refuse_on_windows(arguments, "put the folder of `cudashim config --dropin-dir` last on PATH")
-    from .run import run
+    from . import _locator
+    from .run import choice
+    from .run import command as running
 
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         arguments.parser.error("give a command after --")
-    run(command, arguments.cuda, arguments.all)
+    try:
+        left_out = [_locator.targets_named(name, None)[0].name for name in arguments.left_out]
+    except ValueError as error:
+        raise UserError(str(error), status=running.OWN_FAILURE) from error
+    running.run(command, choice.choose(command, arguments.cuda, arguments.all, left_out))
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
@@ -80,29 +86,29 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 def _repair(arguments: argparse.Namespace) -> None:
     _refuse_on_windows(arguments, "link against the shims when you build")
-    from .shipping import repair
+    from .codegen.description import shipped_named
+    from .shipping import repair, repair_report
 
-    outcome = repair.repair(
-        arguments.file, arguments.output, arguments.shims, arguments.cuda, arguments.extra
+    if not arguments.output and not arguments.dry_run:
+        arguments.parser.error("the following arguments are required: -o/--output")
+    keep = [shipped_named(name).name for name in arguments.keep]
+    options = repair.Options(
+        arguments.shims, arguments.cuda, arguments.extra, keep, arguments.dry_run
     )
-    print(repair.as_text(outcome))
+    output = arguments.output or arguments.file.resolve().parent
+    print(repair_report.as_text(repair.repair(arguments.file, output, options)))
 
 
 def _toolkit(arguments: argparse.Namespace) -> None:
     _refuse_on_windows(
         arguments, "link against the import libraries in `cudashim config --lib-dir`"
     )
-    from .toolkit import make_toolkit
+    from .toolkit import folder
 
-    compiler = make_toolkit(
-        arguments.folder, arguments.nvcc, arguments.include, arguments.form, arguments.cuda
+    options = folder.Options(
+        arguments.nvcc, arguments.include, arguments.form, arguments.cuda, arguments.keep
     )
-    print(
-        printable(
-            f"{arguments.folder}: CUDA {compiler.cuda} from {compiler.bin.parent}, with"
-            f" {arguments.form} shims"
-        )
-    )
+    print(folder.as_text(folder.make_toolkit(arguments.folder, options)))
 
 
 def _config(arguments: argparse.Namespace) -> None:
@@ -131,6 +137,10 @@ def _cuda_limit(text: str) -> Release:
     return release if "." in text else Release(release.major, 99)
 
 
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
 def _extra_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", text):
         raise argparse.ArgumentTypeError(f"{text!r} is no name for an extra")
@@ -152,6 +162,17 @@ def _parser() -> argparse.ArgumentParser:
                 "--cuda", type=int, choices=CUDA_MAJORS, help=f"CUDA major; default: {cuda}"
             )
         return command
+
+    def add_names(command: argparse.ArgumentParser, option: str, key: str, summary: str) -> None:
+        command.add_argument(
+            option,
+            dest=key,
+            type=_names,
+            action="extend",
+            default=[],
+            metavar="NAME",
+            help=f"{summary}; may be repeated, or a comma list",
+        )
 
     command = add("generate", _generate, "make shims from headers", "that of the headers")
     command.add_argument(
@@ -199,12 +220,16 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     command = add(
-        "run", _run, "run a program with drop-ins for the libraries that it would miss", "all"
+        "run",
+        _run,
+        "run a program with drop-ins for the libraries that it would miss",
+        "by what it needs",
     )
-    command.add_argument("--all", action="store_true", help="also for those that the loader finds")
+    command.add_argument("--all", action="store_true", help="a drop-in for every library")
+    add_names(command, "--except", "left_out", "no drop-in for this library")
     command.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
 
-    shared = "that of the other libraries linked, else the newest"
+    shared = "by evidence, for each binary"
     command = add("inspect", _inspect, "show what a binary, folder or wheel needs of CUDA", shared)
     command.add_argument("file", type=Path, metavar="FILE")
     command.add_argument("--json", action="store_true")
@@ -219,7 +244,9 @@ def _parser() -> argparse.ArgumentParser:
         shared,
     )
     command.add_argument("file", type=Path, metavar="FILE")
-    command.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    command.add_argument("-o", "--output", type=Path, metavar="DIR")
+    command.add_argument("--dry-run", action="store_true", help="report and check; write nothing")
+    add_names(command, "--keep", "keep", "leave this library as it is")
     command.add_argument(
         "--extra", type=_extra_name, metavar="NAME", help="make NVIDIA's wheels this optional extra"
     )
@@ -250,6 +277,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--include", type=Path, action="append", default=[], metavar="DIR", help="more headers"
     )
+    add_names(command, "--keep", "keep", "link NVIDIA's own library, such as cudart_static")
 
     command = add("config", _config, "print folders for other build systems", "the newest")
     for name in ("cmake", "pkg-config", "include", "lib", "dropin"):
@@ -268,4 +296,5 @@ def main() -> None:
         except BrokenPipeError:
             os._exit(1)
         except (UserError, OSError) as error:
-            sys.exit(f"cudashim: {printable(str(error))}")
+            print(f"cudashim: {printable(str(error))}", file=sys.stderr)
+            sys.exit(error.status if isinstance(error, UserError) else 1)

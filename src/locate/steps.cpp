@@ -167,7 +167,16 @@ void on_run_path(Search& search) {
   try_run_path(search, os::added_to_run_path(search.arena), search.modules()[0]);
   try_run_path(search, os::variable(search.arena, os::kLibraryPathVariable), search.modules()[0]);
   const List<const os::Module*> users = users_of_shim(search, false);
-  for (std::size_t i = users.size(); i-- > 0;) try_run_path(search, users[i]->runpath, *users[i]);
+  bool is_linked = false;
+  for (std::size_t i = users.size(); i-- > 0;) {
+    try_run_path(search, users[i]->runpath, *users[i]);
+    is_linked = is_linked || !users[i]->is_shim;
+  }
+  if (users.empty() || is_linked) return;
+  // The shim was opened by name, and nothing says by whom. It may stand before the opener's copy.
+  for (std::size_t i = search.modules().size(); i-- > 0;) {
+    try_run_path(search, search.modules()[i].runpath, search.modules()[i]);
+  }
 }
 
 void named_by_environment(Search& search) {

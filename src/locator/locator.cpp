@@ -3,6 +3,7 @@
 #include "bind/fork.hpp"
 #include "locate/explain.hpp"
 #include "locate/search.hpp"
+#include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
 
@@ -57,13 +58,36 @@ void* cudashim_locator_search(const Target* target, const char* goal,
   return search.handle;
 }
 
-void cudashim_locator_ask_loader(const Target* target, cudashim_locator_report report) {
+void cudashim_locator_ask_loader(const char* name, cudashim_locator_report report) {
+  Arena arena;
+  const Text path = os::NameLookup(arena, os::Module()).file_for(name);
+  if (!path.empty()) report("file", "", path.c_str(), "", "", "");
+}
+
+void cudashim_locator_judge(const Target* target, const char* path,
+                            cudashim_locator_report report) {
   Arena arena;
   Candidate candidate;
-  candidate.path = os::NameLookup(arena, os::Module()).file_for(target->soname);
-  if (candidate.path.empty()) return;
+  candidate.path = path;
   check_file(arena, *target, candidate);
   report_candidate(arena, candidate, "candidate", report);
+}
+
+void cudashim_locator_read_links(const char* path, cudashim_locator_report report) {
+  if (os::status(path) != os::Entry::file) return;
+  Arena arena;
+  os::Module module;
+  const os::MappedFile file(path);
+  const parse::Fault fault = os::describe_file(arena, file.bytes(), {"", "", 0}, module);
+  if (fault != parse::Fault::none && fault != parse::Fault::program) return;
+  const auto tell = [&](const char* kind, Text text) {
+    report(kind, "", "", "", "", text.c_str());
+  };
+  tell("soname", module.soname);
+  tell("rpath", module.rpath);
+  tell("runpath", module.runpath);
+  for (const Text& need : module.needs) tell("need", need);
+  if (module.is_shim) tell("shim", "");
 }
 
 void cudashim_locator_machine(cudashim_locator_report report) {

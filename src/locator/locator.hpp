@@ -28,9 +28,16 @@ using cudashim_locator_report = void (*)(const char* kind, const char* step, con
 CUDASHIM_EXPORT void* cudashim_locator_search(const cudashim::Target* target, const char* goal,
                                               cudashim_locator_report report);
 
-// Reports as a "candidate" the file that the loader itself would take for the SONAME, if any.
-CUDASHIM_EXPORT void cudashim_locator_ask_loader(const cudashim::Target* target,
-                                                 cudashim_locator_report report);
+// Reports as a "file" the one that the loader itself would take for the name, if any.
+CUDASHIM_EXPORT void cudashim_locator_ask_loader(const char* name, cudashim_locator_report report);
+
+// Reports the file as a "candidate", with its verdict.
+CUDASHIM_EXPORT void cudashim_locator_judge(const cudashim::Target* target, const char* path,
+                                            cudashim_locator_report report);
+
+// Reports the "soname", "rpath", "runpath" and each "need" of a library or program, as `reason`,
+// and "shim" if it is one. Reports nothing for any other file.
+CUDASHIM_EXPORT void cudashim_locator_read_links(const char* path, cudashim_locator_report report);
 
 // Reports "device" if there is one, and "kernel-module" with its version as `reason`.
 CUDASHIM_EXPORT void cudashim_locator_machine(cudashim_locator_report report);

@@ -5,6 +5,12 @@
 
 namespace cudashim::parse {
 
-enum class Fault : std::uint8_t { none, not_a_library, truncated, other_cpu };
+enum class Fault : std::uint8_t {
+  none,
+  program,  // Its needs can be read, but it cannot be loaded as a library.
+  not_a_library,
+  truncated,
+  other_cpu,
+};
 
 }  // namespace cudashim::parse

@@ -54,7 +54,9 @@ inline bool elf(View bytes) {
   const bool says_anything =
       image.has_note("cudashim") || cpu::only_returns(code, 34) || !code.empty() ||
       image.reference_to("stdin", cpu::kVariableRelocation) != 0 || image.is_sealed(0x1000, 0x1000);
-  return holds && is_inside(code, bytes) && (image.fault() == parse::Fault::none || !says_anything);
+  const bool is_whole =
+      image.fault() == parse::Fault::none || image.fault() == parse::Fault::program;
+  return holds && is_inside(code, bytes) && (is_whole || !says_anything);
 }
 
 inline bool pe(View bytes) {

@@ -1,6 +1,6 @@
 /* Asks the driver named by argv[1] for each name on stdin, in every version up to argv[2] and with
    every flag, and prints a line wherever the answer changes. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 """interrupting.py FOLDER ARGUMENTS...: runs the command once to its end, then again for each of its
 steps, with a signal at that step. Each run is in a new copy of FOLDER, and gives a line of JSON."""
 
+import gc
 import json
 import os
 import shutil
@@ -35,6 +36,7 @@ def watch(on_step):
 
 
 def enter_copy(name):
+    gc.collect()  # Or an earlier run's archives would be closed in the middle of this one.
     os.chdir(shutil.copytree(folder, folder.with_name(name)))
 
 

@@ -1,24 +1,28 @@
 """What a set of binaries needs of CUDA. `inspect` reports it, and `repair` acts on it."""
 
-import dataclasses
-import posixpath
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..codegen import names
 from ..codegen.build import shipped_manifest
-from ..codegen.description import Description
-from ..codegen.errors import UserError
+from ..codegen.description import Description, shipped
 from ..codegen.manifest import Manifest
 from . import naming
-from .binaries import Binary, holds_static_runtime, read_binary
-from .contents import Contents, Member, copy_out, is_elf, is_for_windows
+from .binaries import Binary
+from .bundle import Bundle
+from .choosing import MajorChooser
+from .contents import Contents, Member
+from .mentions import Mention
+from .naming import Identity
+from .reading import Reading, read_all
+from .tree import Tree
 
 
-@dataclass
+@dataclass(eq=False)
 class Use:
-    """One library, as the binaries use it."""
+    """One library of one CUDA major, as the binaries use it."""
 
     library: Description
     cuda: int
@@ -26,6 +30,9 @@ class Use:
     functions: set[str] = field(default_factory=set)
     lacking: dict[str, str] = field(default_factory=dict)  # Not in the shim, with who imports it.
     users: list[str] = field(default_factory=list)
+    guessed_for: list[str] = field(default_factory=list)  # Users of which nothing told the major.
+    is_shimmed: bool = False  # A shim answers for it after a repair.
+    is_still_linked: bool = False  # After a repair, something needs NVIDIA's own from outside.
 
     @property
     def soname(self) -> str:
@@ -34,119 +41,114 @@ class Use:
 
 @dataclass(frozen=True)
 class Analysis:
-    binaries: dict[str, Binary]  # Those that stay, by their member's name.
+    tree: Tree
+    bundle: Bundle
     uses: list[Use]
     to_replace: dict[str, dict[str, Use]]  # For each binary, the needs that a hashed shim replaces.
-    bundled: list[Member]  # NVIDIA's libraries that a shim makes needless, and unhashed shims.
+    drop_ins: dict[str, Use]  # Bundled copies whose place a drop-in takes.
+    leaving: list[Member]  # Those, and the copies that are dropped.
+    opened_by_name: dict[str, list[Mention]]  # By library's name, where the input has no copy.
     not_covered: dict[str, list[str]]  # NVIDIA's libraries that have no shim, with who needs them.
     static_runtimes: list[str]
 
 
-def analyse(contents: Contents, scratch: Path, cuda: int | None) -> Analysis:
-    binaries, static_runtimes = _read_all(contents, scratch)
-    bundled = _bundled(binaries) if contents.kind != "binary" else set()
-    kept = {name: binary for name, binary in binaries.items() if name not in bundled}
-    users = {name: binary for name, binary in kept.items() if not binary.is_shim}
-    shipped_shims = {binary.soname for binary in kept.values() if binary.is_shim}
+def analyse(
+    contents: Contents, scratch: Path, cuda: int | None, keep: Collection[str] = ()
+) -> Analysis:
+    """`keep` has the names of the libraries that are to stay as they are."""
+    reading = read_all(contents, scratch)
+    tree = Tree(contents, reading.binaries, contents.links)
+    bundle = Bundle(reading, tree, keep)
+    uses = _Uses(MajorChooser(reading, tree, bundle, cuda))
+    shipped_shims = {binary.soname for binary in reading.binaries.values() if binary.is_shim}
     if contents.kind == "binary":
         shipped_shims = {path.name for path in contents.path.parent.glob("libshim_*")}
 
-    needed = {need: naming.identify(need) for binary in users.values() for need in binary.needs}
-    # A SONAME that several majors share goes with one that only a single major has.
-    sure = {found[1][0] for found in needed.values() if found and len(found[1]) == 1}
-    uses: dict[tuple[str, int], Use] = {}
-    use_of: dict[str, Use] = {}
-    for need, found in sorted(needed.items(), key=lambda item: item[0]):
-        if found:
-            library, majors = found
-            major = cuda if cuda in majors else max(sure.intersection(majors) or majors)
-            if (library.name, major) not in uses:
-                uses[library.name, major] = Use(library, major, shipped_manifest(library, major))
-            use_of[need] = uses[library.name, major]
-
+    direct: dict[str, dict[str, Use]] = defaultdict(dict)
     to_replace: dict[str, dict[str, Use]] = defaultdict(dict)
     not_covered = defaultdict(list)
-    for name, binary in users.items():
+    for name, binary in bundle.users.items():
         for need in binary.needs:
-            if need in use_of:
-                use_of[need].users.append(name)
-                if not (naming.is_hashed(need) and need in shipped_shims):
-                    to_replace[name][need] = use_of[need]
-            elif naming.is_nvidias(need):
-                not_covered[need].append(name)
-    _attribute_imports(users, [binaries[name] for name in bundled], use_of)
+            targets = bundle.targets(name, need)
+            copies = (bundle.copies[target] for target in sorted(targets & bundle.copies.keys()))
+            identity = next(copies, None) or naming.identify_need(need, binary)
+            if identity is None:
+                if naming.is_nvidias(need):
+                    not_covered[need].append(name)
+                continue
+            use = direct[name][need] = uses.of(identity, name, need)
+            use.users.append(name)
+            if targets & bundle.staying.keys():
+                use.is_shimmed |= all(reading.binaries[target].is_shim for target in targets)
+            elif use.library.name in keep:
+                use.is_still_linked = True
+            else:
+                use.is_shimmed = True
+                is_repaired = naming.is_hashed(need) and need in shipped_shims
+                if not is_repaired and not targets & bundle.drop_ins.keys():
+                    to_replace[name][need] = use
+
+    drop_ins = {name: uses.of(bundle.copies[name], name, "") for name in sorted(bundle.drop_ins)}
+    for use in drop_ins.values():
+        use.is_shimmed = True
+    _attribute_imports(reading, bundle, direct)
     return Analysis(
-        binaries=kept,
-        uses=list(uses.values()),
+        tree=tree,
+        bundle=bundle,
+        uses=sorted(uses.found.values(), key=lambda use: (use.soname, use.cuda)),
         to_replace=dict(to_replace),
-        bundled=[member for member in contents.members if member.name in bundled],
+        drop_ins=drop_ins,
+        leaving=[m for m in contents.members if m.name in bundle.dropped or m.name in drop_ins],
+        opened_by_name=_opened_by_name(reading, bundle),
         not_covered=dict(not_covered),
-        static_runtimes=[name for name in static_runtimes if name in users],
+        static_runtimes=[name for name in reading.static_runtimes if name in bundle.users],
     )
 
 
-def _read_all(contents: Contents, scratch: Path) -> tuple[dict[str, Binary], list[str]]:
-    """One binary is on disk at a time."""
-    binaries, static_runtimes = {}, []
-    with contents.progress("reading") as progress:
-        for member in contents.members:
-            if is_elf(member):
-                path = member.path or copy_out(member, scratch / "binary")
-                try:
-                    binary = read_binary(path)
-                except UserError as error:
-                    raise UserError(f"{member.name}: {error}") from error
-                if binary:
-                    binaries[member.name] = _only_c_exports(binary)
-                    if not binary.soname.startswith("libcudart") and holds_static_runtime(path):
-                        static_runtimes.append(member.name)
-            progress.update(member.size)
-    if not binaries and any(map(is_for_windows, contents.members)):
-        raise UserError(f"{contents.path} is for Windows, and this command is for ELF alone")
-    return binaries, static_runtimes
+class _Uses:
+    def __init__(self, chooser: MajorChooser) -> None:
+        self.chooser = chooser
+        self.found: dict[tuple[str, int], Use] = {}
+
+    def of(self, identity: Identity, user: str, need: str) -> Use:
+        library = identity.library
+        cuda, is_guess = self.chooser.choose(user, need, identity.majors)
+        if (library.name, cuda) not in self.found:
+            self.found[library.name, cuda] = Use(library, cuda, shipped_manifest(library, cuda))
+        use = self.found[library.name, cuda]
+        if is_guess and not library.is_driver:  # One driver serves every major.
+            use.guessed_for.append(user)
+        return use
 
 
-def _only_c_exports(binary: Binary) -> Binary:
-    """Keeps memory small: of C++ names, only those of NVIDIA's own libraries are asked about."""
-    if naming.is_nvidias(binary.soname):
-        return binary
-    return dataclasses.replace(
-        binary, exports=frozenset(n for n in binary.exports if not n.startswith("_Z"))
-    )
+def _opened_by_name(reading: Reading, bundle: Bundle) -> dict[str, list[Mention]]:
+    present = {bundle.copies[name].library.name for name in bundle.copies.keys() - bundle.dropped}
+    found = {}
+    for library in (each for each in shipped().values() if each.name not in present):
+        sonames = [build.soname for build in library.builds.values()]
+        mentions = [
+            mention
+            for mention in reading.mentions
+            if ".so" in mention.text and any(map(mention.may_be, sonames))
+            # The static runtime opens the driver, and does without it.
+            if not (library.is_driver and mention.by in reading.static_runtimes)
+        ]
+        if mentions:
+            found[library.name] = sorted(mentions, key=lambda each: (each.by, each.text))
+    return found
 
 
-def _bundled(binaries: dict[str, Binary]) -> set[str]:
-    sonames = {name: binary.soname or posixpath.basename(name) for name, binary in binaries.items()}
-    covered = {
-        name
-        for name, soname in sonames.items()
-        if naming.identify(soname)
-        and not (soname.startswith("libshim_") and naming.is_hashed(soname))
-    }
-    plugins = {name for name, soname in sonames.items() if naming.is_plugin(soname)}
-    # A plugin that something else links to stays, and with it those that it links to.
-    while True:
-        needed = {
-            need for name in binaries.keys() - covered - plugins for need in binaries[name].needs
-        }
-        staying = {name for name in plugins if sonames[name] in needed}
-        if not staying:
-            return covered | plugins
-        plugins -= staying
-
-
-def _attribute_imports(
-    users: dict[str, Binary], bundled: list[Binary], use_of: dict[str, Use]
-) -> None:
-    own = frozenset().union(*(binary.exports for binary in users.values()))
-    real_exports = {binary.soname: binary.exports for binary in bundled}
-    owners = {name: use for use in use_of.values() for name in use.manifest.functions}
-    for name, binary in users.items():
-        direct = {need: use_of[need] for need in binary.needs if need in use_of}
+def _attribute_imports(reading: Reading, bundle: Bundle, direct: dict[str, dict[str, Use]]) -> None:
+    own = frozenset().union(*(binary.exports for binary in bundle.users.values()))
+    linked = dict.fromkeys(use for needs in direct.values() for use in needs.values())
+    owners = {name: use for use in linked for name in use.manifest.functions}
+    for name, binary in bundle.users.items():
+        needs = direct.get(name, {})
+        copies = {need: [reading.binaries[t] for t in bundle.targets(name, need)] for need in needs}
         for symbol, file in binary.imports.items():
-            use = use_of.get(file)
+            use = needs.get(file)
             if not file and symbol not in own:
-                use = _unversioned_owner(symbol, direct, real_exports) or owners.get(symbol)
+                use = _unversioned_owner(symbol, needs, copies) or owners.get(symbol)
             if use and symbol in use.manifest.functions:
                 use.functions.add(symbol)
             elif use and symbol not in (
@@ -157,15 +159,15 @@ def _attribute_imports(
 
 
 def _unversioned_owner(
-    symbol: str, direct: dict[str, Use], real_exports: dict[str, frozenset[str]]
+    symbol: str, needs: dict[str, Use], copies: dict[str, list[Binary]]
 ) -> Use | None:
     """With no version to name the library, its functions, its bundled copy or its prefix must."""
-    for use in direct.values():
+    for use in needs.values():
         if symbol in use.manifest.functions:
             return use
-    for need, use in direct.items():
-        is_cpp = symbol.startswith("_Z")
-        if symbol in real_exports.get(need, ()) and not (is_cpp and use.library.name == "cufile"):
+    for need, use in needs.items():
+        is_exported = any(symbol in copy.exports for copy in copies[need])
+        if is_exported and not (symbol.startswith("_Z") and use.library.name == "cufile"):
             return use
         if not use.manifest.version_node and names.matches(symbol, use.library.headers.match):
             return use

@@ -1,6 +1,5 @@
 """What an ELF file needs and exports."""
 
-import mmap
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,6 +31,9 @@ class Binary:
     run_path: str
     is_rpath: bool
     is_shim: bool
+    is_program: bool
+    # The first is the SONAME that it was linked with: renaming a library does not change it.
+    version_definitions: tuple[str, ...]
     version_needs: tuple[VersionNeed, ...]
     imports: dict[str, str]  # Those that it cannot start without, each with its version's file.
     exports: frozenset[str]
@@ -48,12 +50,13 @@ def read_binary(path: Path) -> Binary | None:
             raise UserError(f"a damaged ELF file ({error})") from error
 
 
-def holds_static_runtime(path: Path) -> bool:
-    """By names that the runtime needs, and that stripping leaves. Our own static form is not it."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if data.find(b"\0cudaErrorInsufficientDriver\0") < 0 or data.find(b"libcuda.so.1\0") < 0:
-            return False
-        return data.find(b"CUDASHIM_LOG") < 0
+def constant_ranges(path: Path) -> list[tuple[int, int]]:
+    """Where the strings that its code uses begin and end. The names of its needs lie elsewhere."""
+    with path.open("rb") as file:
+        sections = list(ELFFile(file).iter_sections())
+    data = (section for section in sections if section.name.startswith((".rodata", ".data")))
+    ranges = [(each["sh_offset"], each["sh_offset"] + each["sh_size"]) for each in data]
+    return ranges if sections else [(0, path.stat().st_size)]
 
 
 def string_table(path: Path) -> tuple[int, bytes]:
@@ -89,10 +92,17 @@ def _read(elf: Any) -> Binary | None:
         run_path=":".join(strings("runpath") or strings("rpath")),
         is_rpath=bool(strings("rpath")) and not strings("runpath"),
         is_shim=has_shim_note(elf),
+        is_program=bool(list(elf.iter_segments("PT_INTERP"))) and not strings("soname"),
+        version_definitions=tuple(_version_definitions(sections.get("SHT_GNU_verdef"))),
         version_needs=tuple(needs.values()),
         imports=imports,
         exports=frozenset(exports),
     )
+
+
+def _version_definitions(section: Any) -> Iterator[str]:
+    for _, names in section.iter_versions() if section is not None else ():
+        yield next(names).name
 
 
 def _version_needs(section: Any) -> Iterator[tuple[int, VersionNeed]]:

@@ -1,20 +1,20 @@
 """A wheel, a folder or one binary, seen as a list of files."""
 
 import contextlib
-import csv
 import os
+import re
 import shutil
 import stat
 import sys
+import urllib.parse
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
 from tqdm import tqdm
-from wheel.wheelfile import WheelError, WheelFile
 
 from ..codegen.errors import UserError
 from .binaries import MAGIC
@@ -24,7 +24,7 @@ SIZE_LIMIT = 32 << 30
 MEMBER_LIMIT = 200_000
 CHUNK = 1 << 20
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, WheelError, NotImplementedError, RuntimeError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,25 @@ class Contents:
     path: Path
     members: list[Member]
     dist_info: str = ""
+    links: dict[str, str] = field(default_factory=dict)  # A folder's symbolic links.
+
+    @property
+    def name(self) -> str:
+        """A wheel that was saved under its URL's name has %2B for the + of its version."""
+        name = Path(os.path.abspath(self.path)).name
+        return urllib.parse.unquote(name).replace("/", "%2F") if self.kind == "wheel" else name
+
+    def installed(self, name: str) -> str:
+        """Where a member lies, relative to the others, once it is installed."""
+        return re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", name) if self.kind == "wheel" else name
+
+    def metadata_file(self, name: str) -> str:
+        """The text of a wheel's METADATA or WHEEL. Empty if this is no wheel."""
+        for member in self.members:
+            if self.dist_info and member.name == f"{self.dist_info}/{name}":
+                with member.open() as file:
+                    return file.read().decode(errors="surrogateescape")
+        return ""
 
     def progress(self, doing: str) -> Any:
         size = sum(member.size for member in self.members)
@@ -59,13 +78,13 @@ class Contents:
 def open_contents(path: Path) -> Iterator[Contents]:
     """Damage that shows only when a member is read is reported from here too."""
     if path.is_dir():
-        yield Contents("folder", path, list(_walk(path)))
+        yield _folder(path)
     elif not path.is_file():
         raise UserError(f"{path}: {'not a file or folder' if path.exists() else 'no such file'}")
     elif path.suffix == ".whl":
         try:
-            with _open_wheel(path) as wheel:
-                yield Contents("wheel", path, _members_of(wheel, path), wheel.dist_info_path)
+            with zipfile.ZipFile(path) as archive:
+                yield _wheel(archive, path)
         except _DAMAGE as error:
             raise UserError(f"{path}: a damaged archive: {error}") from error
     else:
@@ -97,27 +116,40 @@ def _file(path: Path, name: str) -> Member:
     return Member(name, path.stat().st_size, lambda: path.open("rb"), path=path)
 
 
-def _walk(root: Path) -> Iterator[Member]:
-    """Regular files only. Links are not followed, and `repair` copies them as links."""
+def _folder(root: Path) -> Contents:
+    """Its members are the regular files. Links are not followed."""
 
     def refuse(error: OSError) -> None:
         raise error
 
+    members, links = [], {}
     for folder, folders, files in os.walk(root, onerror=refuse):
         folders.sort()
-        for path in (Path(folder, name) for name in sorted(files)):
-            if stat.S_ISREG(path.lstat().st_mode):
-                yield _file(path, path.relative_to(root).as_posix())
+        for path in (Path(folder, name) for name in sorted([*files, *folders])):
+            mode, name = path.lstat().st_mode, path.relative_to(root).as_posix()
+            if stat.S_ISREG(mode):
+                members.append(_file(path, name))
+            elif stat.S_ISLNK(mode):
+                links[name] = os.readlink(path)
+    return Contents("folder", root, members, links=links)
 
 
-def _open_wheel(path: Path) -> WheelFile:
-    # The limits first: opening it as a wheel reads its RECORD.
-    with zipfile.ZipFile(path) as archive:
-        _check(archive.infolist(), path)
-    try:
-        return WheelFile(path)
-    except (ValueError, csv.Error) as error:
-        raise WheelError(f"its RECORD cannot be read ({error})") from error
+def _wheel(archive: zipfile.ZipFile, path: Path) -> Contents:
+    """Read as pip reads it: by its one .dist-info folder, whatever RECORD and the file's name say."""
+
+    def member(info: zipfile.ZipInfo) -> Member:
+        return Member(info.filename, info.file_size, lambda: archive.open(info), info=info)
+
+    _check(archive.infolist(), path)
+    infos = {info.filename: info for info in archive.infolist()}  # Of twins, the last is installed.
+    tops = {name.partition("/")[0] for name in infos}
+    folders = sorted(top for top in tops if top.endswith(".dist-info"))
+    if len(folders) != 1:
+        raise UserError(f"{path}: not a wheel: it has {len(folders)} .dist-info folders")
+    for name in ("WHEEL", "METADATA", "RECORD"):
+        if f"{folders[0]}/{name}" not in infos:
+            raise UserError(f"{path}: a damaged archive: it has no {folders[0]}/{name}")
+    return Contents("wheel", path, list(map(member, infos.values())), folders[0])
 
 
 def _check(members: list[zipfile.ZipInfo], path: Path) -> None:
@@ -125,21 +157,7 @@ def _check(members: list[zipfile.ZipInfo], path: Path) -> None:
         raise UserError(f"{path}: has {len(members):,} members; the limit is {MEMBER_LIMIT:,}")
     if (size := sum(member.file_size for member in members)) > SIZE_LIMIT:
         raise UserError(f"{path}: unpacks to {size >> 30} GiB; the limit is {SIZE_LIMIT >> 30} GiB")
-    seen = set()
     for name in (member.filename for member in members):
         parts = name.replace("\\", "/").split("/")
         if not parts[0] or parts[0].endswith(":") or ".." in parts:
             raise UserError(f"{path}: the member {name!r} leaves the archive")
-        if name in seen:
-            raise UserError(f"{path}: a damaged archive: it has {name!r} twice")
-        seen.add(name)
-
-
-def _members_of(wheel: WheelFile, path: Path) -> list[Member]:
-    def member(info: zipfile.ZipInfo) -> Member:
-        return Member(info.filename, info.file_size, lambda: wheel.open(info), info=info)
-
-    for name in ("WHEEL", "METADATA"):
-        if f"{wheel.dist_info_path}/{name}" not in wheel.NameToInfo:
-            raise UserError(f"{path}: a damaged archive: it has no {wheel.dist_info_path}/{name}")
-    return list(map(member, wheel.infolist()))

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..codegen.files import scratch_beside
 from ..codegen.layout import shim_folder
 from ..codegen.release import Release
-from ..terminal import printable, size_in_words, table
+from ..terminal import printable, size_in_words, some, table
 from .analysis import Analysis, Use, analyse
 from .contents import open_contents
 
@@ -38,7 +38,7 @@ class Report:
 def inspect(path: Path, cuda: int | None = None) -> Report:
     with open_contents(path) as contents, scratch_beside(Path(tempfile.gettempdir())) as scratch:
         analysis = analyse(contents, scratch, cuda)
-    toolkit = [use for use in analysis.uses if use.library.in_toolkit]
+    toolkit = [use for use in analysis.uses if use.library.in_toolkit and use.users]
     oldest = max(map(_oldest, toolkit), default=None)
     return Report(
         format=1,
@@ -53,6 +53,7 @@ def inspect(path: Path, cuda: int | None = None) -> Report:
                 use.users,
             )
             for use in analysis.uses
+            if use.users
         ],
         oldest_cuda=str(oldest) if oldest else None,
         set_by=sorted(
@@ -67,7 +68,7 @@ def inspect(path: Path, cuda: int | None = None) -> Report:
         not_covered=sorted(
             {*analysis.not_covered, *(name for use in analysis.uses for name in use.lacking)}
         ),
-        bundled=[member.name for member in analysis.bundled],
+        bundled=[member.name for member in analysis.leaving],
         bytes_saved=_bytes_saved(analysis),
     )
 
@@ -75,10 +76,10 @@ def inspect(path: Path, cuda: int | None = None) -> Report:
 def why_too_new(report: Report, limit: Release) -> str | None:
     """A function that no manifest has may be of any release, so it does not pass either."""
     if report.oldest_cuda and Release.parse(report.oldest_cuda) > limit:
-        cause = f" for {_some(report.set_by)}" if report.set_by else ""
+        cause = f" for {some(report.set_by)}" if report.set_by else ""
         return f"needs CUDA {report.oldest_cuda}{cause}, which is more than {limit}"
     unknown = [name for library in report.libraries for name in library.not_covered]
-    return f"needs {_some(unknown)}, which no release that cudashim knows has" if unknown else None
+    return f"needs {some(unknown)}, which no release that cudashim knows has" if unknown else None
 
 
 def as_text(report: Report) -> str:
@@ -93,19 +94,15 @@ def as_text(report: Report) -> str:
     )
     facts = {
         "Oldest CUDA that has them all": report.oldest_cuda,
-        "Set by": _some(report.set_by),
-        "NVIDIA's static runtime is inside": _some(report.static_runtime),
-        "Not covered": _some(report.not_covered),
-        "Bundled": _some(report.bundled),
+        "Set by": some(report.set_by),
+        "NVIDIA's static runtime is inside": some(report.static_runtime),
+        "Not covered": some(report.not_covered),
+        "Bundled": some(report.bundled),
         "repair would save": size_in_words(report.bytes_saved) if report.bytes_saved > 0 else "",
     }
     return "\n".join(
         [*lines, "", *(printable(f"{key}: {value}") for key, value in facts.items() if value)]
     ).rstrip()
-
-
-def _some(names: list[str], most: int = 6) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _oldest(use: Use) -> Release:
@@ -117,5 +114,6 @@ def _oldest(use: Use) -> Release:
 def _bytes_saved(analysis: Analysis) -> int:
     uses = [use for needs in analysis.to_replace.values() for use in needs.values()]
     shims = {shim_folder(use.cuda) / use.library.private_soname(use.cuda) for use in uses}
-    added = sum(shim.stat().st_size for shim in shims if shim.exists())
-    return max(0, sum(member.size for member in analysis.bundled) - added)
+    drop_ins = [shim_folder(use.cuda, "dropin") / use.soname for use in analysis.drop_ins.values()]
+    added = sum(shim.stat().st_size for shim in (*shims, *drop_ins) if shim.exists())
+    return max(0, sum(member.size for member in analysis.leaving) - added)

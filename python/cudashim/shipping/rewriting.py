@@ -6,7 +6,7 @@ import shutil
 import struct
 import subprocess
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,17 +27,25 @@ def hashed_copy(shim: Path, version_node: str, folder: Path) -> HashedShim:
     """Without the hash, the first package's copy would serve every package in the process."""
     digest = hashlib.sha256(shim.read_bytes()).hexdigest()[:8]
     copy = folder / shim.name.replace(".so", f"-{digest}.so", 1)
+    return HashedShim(copy, version_node, renamed_copy(shim, copy.name, copy))
+
+
+def renamed_copy(shim: Path, soname: str, copy: Path) -> Binary:
     shutil.copyfile(shim, copy)
-    _patchelf(copy, "--set-soname", copy.name)
-    return HashedShim(copy, version_node, _read(copy))
+    if _read(copy).soname != soname:
+        _patchelf(copy, "--set-soname", soname)
+    return _read(copy)
 
 
 def link_to_shims(
-    path: Path, binary: Binary, shims: Mapping[str, HashedShim], shim_folder: str
-) -> None:
-    """Makes the file at `path` need `shims` in place of their keys, and find them in that folder."""
+    path: Path, binary: Binary, shims: Mapping[str, HashedShim], shim_folders: Sequence[str]
+) -> Binary:
+    """Makes the file at `path` need `shims` in place of their keys, and look in those folders.
+
+    Returns the file as it reads afterwards.
+    """
     folders = [folder for folder in binary.run_path.split(":") if folder]
-    run_path = ":".join(dict.fromkeys([shim_folder, *folders]))
+    run_path = ":".join(dict.fromkeys([*shim_folders, *folders]))
     nodes = {shim.path.name: shim.version_node for shim in shims.values()}
     # patchelf has no way to add a string. So the new versions' names ride in at the end of the run
     # path, and are then cut off from it.
@@ -46,9 +54,10 @@ def link_to_shims(
     options = [
         word for need, shim in shims.items() for word in ("--replace-needed", need, shim.path.name)
     ]
-    _patchelf(
-        path, *options, *(["--force-rpath"] if binary.is_rpath else []), "--set-rpath", carrier
-    )
+    # A RUNPATH would cut a binary that had none off from the RPATHs of those that load it.
+    if binary.is_rpath or not binary.run_path:
+        options.append("--force-rpath")
+    _patchelf(path, *options, "--set-rpath", carrier)
 
     needs = _read(path).version_needs
     table_offset, table = string_table(path)
@@ -65,6 +74,7 @@ def link_to_shims(
                     file.fileno(), struct.pack("<I", ELFHashTable.elf_hash(node)), need.offset
                 )
                 os.pwrite(file.fileno(), struct.pack("<I", places[node]), need.offset + 8)
+    return _read(path)
 
 
 def _read(path: Path) -> Binary:

@@ -4,7 +4,6 @@ import base64
 import csv
 import hashlib
 import io
-import os
 import shutil
 import stat
 import zipfile
@@ -14,11 +13,12 @@ from pathlib import Path
 from typing import IO
 
 from .contents import CHUNK, Contents, Member
+from .copying import Copier
 
 
 @dataclass(frozen=True)
 class Changes:
-    dropped: set[str]
+    dropped: set[str]  # Members and links.
     added: dict[str, Path]
     # Gives a file with the member's new contents, good until the next call, or None to keep it.
     rewritten: Callable[[Member], Path | None]
@@ -72,34 +72,23 @@ def write_wheel(contents: Contents, changes: Changes, output: Path) -> None:
 
 
 def write_files(contents: Contents, changes: Changes, output: Path) -> None:
-    """Into the new folder `output`."""
-    members = {member.path: member for member in contents.members}
-    dropped = {
-        path.resolve()
-        for path, member in members.items()
-        if path and member.name in changes.dropped
-    }
-
+    """Into the new folder `output`, which for a folder still has to be given its attributes."""
+    members = {member.name: member for member in contents.members}
     with contents.progress("writing") as progress:
 
-        def copy(source: str | Path, target: str | Path) -> None:
-            member = members.get(Path(source))
-            shutil.copyfile((member and changes.rewritten(member)) or source, target)
-            shutil.copymode(source, target)
-            progress.update(member.size if member else 0)
+        def contents_of(name: str) -> Path | None:
+            progress.update(members[name].size)
+            return changes.rewritten(members[name])
 
-        def leave_out(folder: str, names: list[str]) -> list[str]:
-            return [name for name in names if Path(os.path.realpath(Path(folder, name))) in dropped]
-
+        output.mkdir()
+        copier = Copier(changes.dropped | changes.added.keys(), contents_of)
         if contents.kind == "folder":
-            shutil.copytree(
-                contents.path, output, symlinks=True, ignore=leave_out, copy_function=copy
-            )
+            copier.copy_entries(contents.path, output)
         else:
-            output.mkdir()
-            copy(contents.path, output / contents.path.name)
+            copier.copy(contents.path.resolve(), output / contents.path.name, contents.path.name)
     for name, file in changes.added.items():
-        (output / name).parent.mkdir(parents=True, exist_ok=True)
-        (output / name).unlink(missing_ok=True)
+        (output / name).parent.mkdir(exist_ok=True)
         shutil.copyfile(file, output / name)
-        (output / name).chmod(0o755)
+        for path in {output / name, (output / name).parent} - {output}:
+            path.chmod(0o755)  # Whatever the umask: all who can run the binaries need the shims.
+    copier.finish_folders()

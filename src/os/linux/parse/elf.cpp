@@ -31,9 +31,12 @@ std::uint32_t gnu_hash_of(View name) {
 
 Elf::Elf(View file, std::uint16_t machine) : file_(file) {
   fault_ = check_file(machine);
-  if (fault_ == Fault::none) read_dynamic();
-  if (fault_ == Fault::none && dynamic_.empty()) fault_ = Fault::not_a_library;
-  if (fault_ != Fault::none) headers_ = {};
+  if (fault_ == Fault::none || fault_ == Fault::program) {
+    read_dynamic();
+    if (!dynamic_.empty()) return;
+    fault_ = Fault::not_a_library;
+  }
+  headers_ = {};
 }
 
 Elf::Elf(std::uintptr_t base, const Elf64_Phdr* headers, std::size_t count)
@@ -49,7 +52,8 @@ Fault Elf::check_file(std::uint16_t machine) {
       header->e_machine != machine) {
     return Fault::other_cpu;
   }
-  if (header->e_type != ET_DYN || header->e_phentsize != sizeof(Elf64_Phdr) ||
+  const bool is_program = header->e_type == ET_EXEC;
+  if ((header->e_type != ET_DYN && !is_program) || header->e_phentsize != sizeof(Elf64_Phdr) ||
       header->e_phnum > kMostSegments) {
     return Fault::not_a_library;
   }
@@ -59,7 +63,7 @@ Fault Elf::check_file(std::uint16_t machine) {
     const Elf64_Phdr part = segment(i);
     if (part.p_type == PT_LOAD && contents(part).size() != part.p_filesz) return Fault::truncated;
   }
-  return Fault::none;
+  return is_program ? Fault::program : Fault::none;
 }
 
 void Elf::read_dynamic() {

@@ -1,0 +1,96 @@
+"""Which files glibc's loader would bring in for a binary, worked out without running it."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
+
+_ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
+_LIB = re.compile(r"\$LIB\b|\$\{LIB\}")
+
+
+class Linked(Protocol):
+    """What the loader reads of a file."""
+
+    @property
+    def soname(self) -> str: ...
+    @property
+    def needs(self) -> Sequence[str]: ...
+    @property
+    def run_path(self) -> str: ...
+    @property
+    def is_rpath(self) -> bool: ...
+
+
+B = TypeVar("B", bound=Linked)
+
+
+@dataclass(eq=False)
+class Module(Generic[B]):
+    """A binary in one process."""
+
+    path: str  # As it was found: $ORIGIN is this path's folder, even if the file is a link.
+    binary: B
+    loaded_by: "Module[B] | None" = None
+    ignores_origin: bool = False  # As a program with raised privileges does.
+    resolved: "dict[str, Module[B] | None]" = field(default_factory=dict)  # For each need.
+
+    def own_folders(self) -> list[str]:
+        entries = filter(None, self.binary.run_path.split(":"))
+        kept = (entry for entry in entries if not (self.ignores_origin and _ORIGIN.search(entry)))
+        return [folder for entry in kept for folder in _expand(entry, os.path.dirname(self.path))]
+
+    def search_folders(self, library_path: Sequence[str] = ()) -> list[str]:
+        """A RUNPATH serves its own module alone, and shuts out the RPATHs that it would inherit."""
+        if self.binary.run_path and not self.binary.is_rpath:
+            return [*library_path, *self.own_folders()]
+        owners = (module for module in self._lineage() if module.binary.is_rpath)
+        return [*(folder for owner in owners for folder in owner.own_folders()), *library_path]
+
+    def _lineage(self) -> "Iterator[Module[B]]":
+        module: Module[B] | None = self
+        while module:
+            yield module
+            module = module.loaded_by
+
+
+def load(
+    root: Module[B],
+    read: Callable[[str], B | None],
+    library_path: Sequence[str] = (),
+    in_system: Callable[[str], str | None] = lambda _: None,
+) -> list[Module[B]]:
+    """`root` and all that it brings in, breadth first as the loader does, each with `resolved`.
+
+    `read` gives the binary at a path, if there is one. `in_system` gives the path that the loader's
+    cache or default folders have for a name.
+    """
+    modules = [root]
+    by_name = {root.binary.soname: root}
+
+    def candidates(module: Module[B], need: str) -> Iterator[str]:
+        if "/" in need:
+            yield from _expand(need, os.path.dirname(module.path))
+            return
+        for folder in module.search_folders(library_path):
+            yield os.path.join(folder, need)
+        if path := in_system(need):
+            yield path
+
+    for module in modules:
+        for need in module.binary.needs:
+            for path in () if need in by_name else candidates(module, need):
+                if binary := read(path):
+                    modules.append(by_name.setdefault(need, Module(path, binary, module)))
+                    by_name.setdefault(binary.soname, by_name[need])
+                    break
+            module.resolved[need] = by_name.get(need)
+    return modules
+
+
+def _expand(entry: str, origin: str) -> list[str]:
+    """What $LIB means differs between distributions, so each meaning is tried."""
+    meanings = ["lib64", f"lib/{os.uname().machine}-linux-gnu", "lib"] if "LIB" in entry else [""]
+    spellings = (_ORIGIN.sub(lambda _: origin, _LIB.sub(meaning, entry)) for meaning in meanings)
+    return list(dict.fromkeys(spellings))

@@ -1,0 +1,1 @@
+"""`cudashim run`: gather evidence, choose drop-ins, and become the command."""

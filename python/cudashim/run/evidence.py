@@ -1,0 +1,131 @@
+"""What a command needs of CUDA, and what it would find by itself."""
+
+import functools
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from .. import _locator, loader, majors
+from ..codegen.description import shipped
+from .programs import programs_of
+from .python_packages import Package, packages_of
+
+
+@dataclass
+class Evidence:
+    """But for `majors`, the keys are SONAMEs. The values say where each fact comes from."""
+
+    lacking: dict[str, str] = field(
+        default_factory=dict
+    )  # Linked, and the loader has no good copy.
+    required: dict[str, str] = field(default_factory=dict)  # In a wheel that a package requires.
+    on_run_path: dict[str, str] = field(default_factory=dict)
+    in_wheels: dict[str, str] = field(default_factory=dict)  # NVIDIA's, in the Python in use.
+    majors: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass
+class _Links:
+    """NVIDIA's SONAMEs that one program or package links."""
+
+    owner: str
+    found: dict[str, bool] = field(default_factory=dict)  # Whether all its users get a good copy.
+
+
+def gather(command: Sequence[str]) -> tuple[Evidence, Evidence]:
+    """The evidence from the command's own binaries, and that from the Python environment in use."""
+    programs = programs_of(command)
+    reader = _Reader()
+    own = reader.evidence_of(Package(path, "", [path]) for path in programs.binaries)
+    pythons = programs.pythons
+    if not pythons and not (own.lacking or own.majors):  # Such as `make test`
+        homes = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
+        pythons = [f"{home}/bin/python" for home in homes if home][:1]
+    environments = {os.path.dirname(python): python for python in pythons}.values()
+    packages = (each for py in environments for each in packages_of(py, programs.script_folders))
+    return own, reader.evidence_of(packages)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.targets: dict[str, list[_locator.Target]] = defaultdict(list)
+        for target in _locator.all_targets():
+            self.targets[target.soname].append(target)
+        self.library_path = os.environ.get("LD_LIBRARY_PATH", "").replace(";", ":").split(":")
+        self.library_path = self.library_path if any(self.library_path) else []
+        self.read = functools.cache(_locator.read_links)
+        self.in_system = functools.cache(_locator.file_for)
+
+    def evidence_of(self, packages: Iterable[Package]) -> Evidence:
+        evidence = Evidence()
+        folders: dict[str, None] = {}
+        linking = []
+        for package in packages:
+            self._add_metadata(package, evidence)
+            links = _Links(package.name)
+            for path in package.binaries:
+                name = os.path.basename(path)
+                if "/nvidia/" not in path:
+                    folders |= dict.fromkeys(self._add_binary(path, links))
+                elif name in self.targets and self._is_good(name, path):
+                    evidence.in_wheels[name] = path
+            linking.append(links)
+        for folder in folders:
+            for name in self._sonames_in(folder):
+                if self._is_good(name, f"{folder}/{name}"):
+                    evidence.on_run_path.setdefault(name, f"{folder}/{name}")
+        self._add_links(linking, evidence)
+        return evidence
+
+    def _add_metadata(self, package: Package, evidence: Evidence) -> None:
+        if major := majors.of_package(package.metadata):
+            evidence.majors.setdefault(major, f"{package.name} is for CUDA {major}")
+        requirements = majors.requirements_in(package.metadata)
+        names = {majors.requirement_name(r) for r in requirements if not majors.is_optional(r)}
+        if any(name.startswith("nvidia-") for name in names):
+            for build in (b for library in shipped().values() for b in library.builds.values()):
+                if build.wheel in names:
+                    evidence.required[build.soname] = f"{package.name} requires {build.wheel}"
+
+    def _add_binary(self, path: str, links: _Links) -> list[str]:
+        """Returns the folders of the run paths that it brings into the process."""
+        binary = self.read(path)
+        if binary is None or binary.is_shim:
+            return []
+        root = loader.Module(os.path.realpath(path) if os.access(path, os.X_OK) else path, binary)
+        modules = loader.load(root, self.read, self.library_path, self.in_system)
+        for module in modules:
+            for need, found in module.resolved.items():
+                if need in self.targets:
+                    is_good = found is not None and self._is_good(need, found.path, or_shim=True)
+                    links.found[need] = links.found.get(need, True) and is_good
+        return [folder for module in modules for folder in module.own_folders()]
+
+    def _add_links(self, linking: Sequence[_Links], evidence: Evidence) -> None:
+        """A package with builds for several majors loads only the one that suits the rest."""
+        for links in linking:
+            if len(linked := self._majors_of(links)) == 1:
+                evidence.majors.setdefault(min(linked), f"{links.owner} links CUDA {min(linked)}")
+        for links in linking:
+            linked = self._majors_of(links)
+            found = self._majors_of(_Links("", {n: True for n, ok in links.found.items() if ok}))
+            chosen = linked.intersection(evidence.majors) or found or linked
+            for name, is_found in links.found.items():
+                suits = not chosen or chosen & {target.cuda for target in self.targets[name]}
+                if suits and not is_found:
+                    evidence.lacking.setdefault(name, f"{links.owner} needs it")
+
+    def _majors_of(self, links: _Links) -> set[int]:
+        """A SONAME that several majors share says nothing."""
+        return {self.targets[name][0].cuda for name in links.found if len(self.targets[name]) == 1}
+
+    def _sonames_in(self, folder: str) -> set[str]:
+        try:
+            return self.targets.keys() & os.listdir(folder)
+        except OSError:
+            return set()
+
+    def _is_good(self, soname: str, path: str, or_shim: bool = False) -> bool:
+        verdict = _locator.judge(self.targets[soname][0], path)
+        return verdict == "usable" or (or_shim and verdict == "shim")

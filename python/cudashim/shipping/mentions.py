@@ -1,0 +1,133 @@
+"""Libraries that code opens by name or by path, as far as the strings in it tell."""
+
+import ast
+import functools
+import posixpath
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..codegen.description import shipped
+from .naming import stem_of
+
+_FILE_NAME = re.compile(rb"lib[\w.+*?{%$\[-]+")
+_ANY_NAME = re.compile(rb"lib[*?{%$\[]")  # Such as lib{name}.so, which alone says nothing.
+_WILDCARD = re.compile(r"[*?{%$\[]")
+_PATHFINDER = b"load_nvidia_dynamic_lib"  # It raises if a library is not there.
+_OPENERS = {"CDLL", "PyDLL", "LoadLibrary", "dlopen", "load_library"}
+_LOOK_UPS = {"distribution", "get_distribution", "files", "version"}  # Of an installed package.
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A string that may be all or the start of a library's file name."""
+
+    text: str
+    by: str
+    is_at_import: bool = False  # The package cannot be imported if it is not found.
+
+    @property
+    def is_pattern(self) -> bool:
+        return _WILDCARD.search(self.text) is not None
+
+    def may_be(self, file_name: str) -> bool:
+        start = _WILDCARD.split(self.text)[0]
+        if not self.is_pattern and ".so" not in start:
+            start = f"{start.rstrip('.')}.so"
+        return file_name.startswith(start.rstrip(".")) or start.startswith(f"{file_name}.")
+
+
+def in_data(data: bytes, by: str) -> set[Mention]:
+    """In a binary's constants, or in a text of any kind."""
+    texts = {match.decode() for match in _FILE_NAME.findall(data) if not _ANY_NAME.match(match)}
+    return {Mention(text, by) for text in texts if ".so" in text or text.startswith(_stems())}
+
+
+def in_settings(text: bytes, by: str) -> set[Mention]:
+    """A list of libraries in a package's data is there to be loaded, by code that we cannot follow."""
+    return {Mention(mention.text, by, is_at_import=True) for mention in in_data(text, by)}
+
+
+def in_python(source: bytes, by: str) -> set[Mention]:
+    mentions = in_data(source, by)
+    needed = set()
+    if b"nvidia" in source or any(mention.text.startswith(_stems()) for mention in mentions):
+        needed = _needed_at_import(source)
+    if _PATHFINDER in source:
+        needed |= _quoted_libraries(source)
+    elif _ANY_NAME.search(source) and any(opener.encode() in source for opener in _OPENERS):
+        mentions |= {Mention(name, by) for name in _quoted_libraries(source)}
+    return mentions | {Mention(name, by, is_at_import=True) for name in needed}
+
+
+def _quoted_libraries(source: bytes) -> set[str]:
+    """The files of the libraries whose short names, such as "cublas", stand in quotes."""
+    quoted = {word.decode().lower() for word in re.findall(rb"""["'](\w+)["']""", source)}
+    libraries = (shipped()[name] for name in quoted.intersection(shipped()))
+    return {f"{stem_of(build.soname)}.so" for each in libraries for build in each.builds.values()}
+
+
+@functools.cache
+def _stems() -> tuple[str, ...]:
+    builds = (build for library in shipped().values() for build in library.builds.values())
+    return tuple({stem_of(build.soname) for build in builds})
+
+
+def _needed_at_import(source: bytes) -> set[str]:
+    """The libraries that an import always opens, or whose wheels it imports or looks up."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            module = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):  # Such as code for a newer Python.
+        return set()
+    strings, called, imported = [], set(), set()
+    for node in _run_at_import(module):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            strings.append(node.value)
+        elif isinstance(node, ast.Call):
+            called.add(_name_of(node))
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            imported |= {f"{package}{alias.name}".replace(".", "/") for alias in node.names}
+    text = "\n".join(strings).encode(errors="replace")
+    needed = {mention.text for mention in in_data(text, "")} if called & _OPENERS else set()
+    packages = {"/".join(name.split("/")[:2]) for name in imported}
+    for build in (build for library in shipped().values() for build in library.builds.values()):
+        is_looked_up = build.wheel in strings and called & _LOOK_UPS
+        if is_looked_up or packages.intersection(map(posixpath.dirname, build.wheel_folders)):
+            needed.add(build.soname)
+    return needed
+
+
+def _run_at_import(module: ast.Module) -> Iterator[ast.AST]:
+    """The module's own code, and that of its functions that this calls."""
+    functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+    scopes: list[ast.AST] = [module]
+    for scope in scopes:
+        for node in _unguarded(scope):
+            yield node
+            if isinstance(node, ast.Call) and _name_of(node) in functions:
+                scopes.append(functions.pop(_name_of(node)))
+
+
+def _name_of(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", getattr(call.func, "id", "")))
+
+
+def _unguarded(scope: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that run with `scope`, less docstrings and those whose failure is caught."""
+    nodes = list(ast.iter_child_nodes(scope))
+    for node in nodes:
+        is_deferred = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if not (is_deferred or is_docstring or _catches_failure(node)):
+            yield node
+            nodes += ast.iter_child_nodes(node)
+
+
+def _catches_failure(node: ast.AST) -> bool:
+    if isinstance(node, ast.With):
+        return any("suppress" in ast.unparse(item) for item in node.items)
+    return isinstance(node, ast.Try) and bool(node.handlers)

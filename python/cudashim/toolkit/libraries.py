@@ -1,0 +1,139 @@
+"""The toolkit's lib64: a shim under every name by which a project may link NVIDIA's library."""
+
+import glob
+import os
+import shutil
+import sysconfig
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from ..codegen.description import Description, shipped
+from ..codegen.errors import UserError
+from ..codegen.layout import shim_folder
+from ..codegen.targets import needed_by
+from ..shipping.naming import is_nvidias, stem_of
+
+_EMPTY_ARCHIVE = b"!<arch>\n"
+
+
+class Libraries:
+    def __init__(self, folder: Path, cuda: int, real_folders: Sequence[Path]) -> None:
+        """`real_folders` hold the libraries of the toolkit that nvcc came with."""
+        self.folder = folder
+        self.cuda = cuda
+        self.real_folders = [*real_folders, *_default_folders()]
+        self.kept: list[Path] = []
+        self.shut_out: list[Path] = []
+        self._static_stems: list[str] = []
+
+    def add_all(self, form: str, keep: Collection[str]) -> None:
+        (self.folder / "stubs").mkdir(parents=True)
+        stems = {stem for name in keep for stem in self._keep(name)}
+        for library in shipped().values():
+            if (shim_folder(self.cuda) / f"libshim_{library.name}.a").exists():
+                stem = stem_of(library.builds[self.cuda].soname)
+                if stem not in stems:  # Of two generations, the first has the name.
+                    self._add_shim(library, stem, form)
+                stems.add(stem)
+        if "libcudart" not in stems:
+            raise UserError(f"this build of cudashim has no runtime for CUDA {self.cuda}")
+        self._add_helpers()
+        self._shut_out_the_rest(stems)
+        for link in self.folder.glob("*.so"):
+            (self.folder / "stubs" / link.name).symlink_to(f"../{link.name}")
+
+    def write_linker_scripts(self, place: Path) -> None:
+        """For when the folder lies at `place`. A name alone would need a -L, or find NVIDIA's."""
+        if '"' in str(place):
+            raise UserError(f"a linker script cannot name {place}, which has a quote in it")
+        for stem in self._static_stems:
+            archive = os.fsencode(place / f"libshim_{stem.removeprefix('lib')}.a")
+            (self.folder / f"{stem}.so").write_bytes(b'INPUT("%s" -ldl -lpthread)\n' % archive)
+
+    def _add_shim(self, library: Description, stem: str, form: str) -> None:
+        archive = self.folder / f"libshim_{stem.removeprefix('lib')}.a"
+        shutil.copyfile(shim_folder(self.cuda) / f"libshim_{library.name}.a", archive)
+        if not (self.folder / f"{stem}_static.a").exists():  # It may be kept alone.
+            os.link(archive, self.folder / f"{stem}_static.a")
+        link = self.folder / f"{stem}.so"
+        if form == "static":
+            link.touch()
+            self._static_stems.append(stem)
+            return
+        is_drop_in = form == "dropin"
+        name = library.builds[self.cuda].soname if is_drop_in else library.private_soname(self.cuda)
+        shutil.copy(shim_folder(self.cuda, form) / name, self.folder)
+        link.symlink_to(name)
+
+    def _keep(self, name: str) -> list[str]:
+        """Links NVIDIA's own files, with those that they need. Returns the stems that are taken."""
+        library = shipped().get(name.lower())
+        if library is None or self.cuda not in library.builds:
+            stem = f"lib{name}"
+            if "/" in name or not self._link_real(stem, f"{stem}.so"):
+                raise UserError(f"--keep {name}: found no {stem}.so or {stem}.a beside nvcc")
+            return [stem]
+        sonames = [
+            e.builds[self.cuda].soname for e in (library, *needed_by(library, self.cuda, shipped()))
+        ]
+        found = [soname for soname in sonames if self._link_real(stem_of(soname), soname)]
+        if sonames[0] not in found:
+            raise UserError(f"--keep {name}: found no {sonames[0]} beside nvcc; add --include")
+        return list(map(stem_of, found))
+
+    def _link_real(self, stem: str, soname: str) -> bool:
+        names = [soname, f"{stem}.so", f"{stem}.a", f"{stem}_static.a"]
+        for folder in (folder for folder in self.real_folders if folder.is_dir()):
+            versioned = sorted(folder.glob(f"{glob.escape(soname)}.*"))
+            files = [
+                file for file in (*(folder / name for name in names), *versioned) if file.is_file()
+            ]
+            shared = [file for file in files if ".so" in file.name]
+            links = {file.name: file for file in files}
+            if shared:  # A wheel has no name without a number.
+                links.setdefault(f"{stem}.so", shared[0])
+            for name, file in links.items():
+                if not (self.folder / name).exists():
+                    (self.folder / name).symlink_to(file)
+            if files:
+                self.kept += files[:1]
+                return True
+        return False
+
+    def _add_helpers(self) -> None:
+        """Build systems look for these whether or not anything in them is used."""
+        for name in ("libcudadevrt.a", "libculibos.a"):
+            real = next(filter(Path.is_file, (folder / name for folder in self.real_folders)), None)
+            # The first is device code, and only NVIDIA's static libraries need the second.
+            is_wanted = name == "libcudadevrt.a" or self.kept
+            if not (self.folder / name).exists():
+                data = real.read_bytes() if real and is_wanted else _EMPTY_ARCHIVE
+                (self.folder / name).write_bytes(data)
+
+    def _shut_out_the_rest(self, stems: Collection[str]) -> None:
+        """A library that has no shim would be linked silently from a folder that all linkers know."""
+        files = (file for folder in _default_folders() for file in sorted(folder.glob("lib*.so")))
+        for file in files:
+            stem = stem_of(file.name)
+            if (
+                is_nvidias(file.name)
+                and stem not in stems
+                and not (self.folder / file.name).exists()
+            ):
+                self.shut_out.append(file)
+                name = stem.removeprefix("lib")
+                script = f'INPUT("no shim of {name}: see cudashim toolkit --keep {name}")\n'
+                for each in (file.name, f"{stem}_static.a"):
+                    if file.with_name(each).exists() and not (self.folder / each).exists():
+                        (self.folder / each).write_text(script)
+
+
+def _default_folders() -> list[Path]:
+    triplet = sysconfig.get_config_var("MULTIARCH") or f"{os.uname().machine}-linux-gnu"
+    names = [*os.environ.get("LIBRARY_PATH", "").split(":")]
+    names += [
+        f"{top}/{lib}"
+        for top in ("/usr/local", "/usr")
+        for lib in (f"lib/{triplet}", "lib64", "lib")
+    ]
+    return [Path(name) for name in names if os.path.isabs(name)]
