@@ -14,7 +14,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ${{ runner.temp }}/cudashim-cache
-          key: packages-${{ hashFiles('stubs/*/sources.toml', 'tests/support/nvidia.py') }}
+          key: packages-${{ hashFiles('stubs/*/sources.toml', 'tests/support/nvidia.py', 'tests/corpus/entries.toml') }}
       # As root, for the tests' mount namespaces and their set-uid program.
       - run: sudo env CUDASHIM_CACHE="$RUNNER_TEMP/cudashim-cache" bash .ci/run
       - run: sudo chown -R "$USER" "$RUNNER_TEMP/cudashim-cache"

@@ -1,0 +1,119 @@
+"""An entry installed four ways: with and without NVIDIA's libraries, as published and repaired."""
+
+import hashlib
+import re
+import shutil
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cudashim.codegen.layout import cache_folder
+from support import applications, build, nvidia
+from support.python import VERSION, cudashim
+
+CACHE = cache_folder() / "corpus"
+# Dependencies are as they were on this day, so that a new release elsewhere changes no result.
+_RESOLVED_ON = "2026-12-24"
+_NVIDIAS_LIBRARIES = re.compile(r"nvidia-(?!ml-py|cutlass|cudnn-frontend)")
+
+
+@dataclass(frozen=True)
+class Environment:
+    command: list  # Runs the probe.
+    variables: dict
+    mounts: list = field(default_factory=list)  # Arguments for bubblewrap.
+
+
+class Installer:
+    def __init__(self, scratch):
+        """`scratch` takes what was repaired, which must not outlive the code that repaired it."""
+        self.scratch = scratch
+        self.repaired_wheels = {}
+
+    def install(self, entry, with_cuda, repaired):
+        install = self._from_conda if entry.conda else self._from_pypi
+        environment, folders = install(entry, with_cuda, repaired)
+        if with_cuda:
+            library_path = ":".join(map(str, [*folders, nvidia.driver().parent]))
+            environment.variables["LD_LIBRARY_PATH"] = library_path
+        return environment
+
+    def _from_pypi(self, entry, with_cuda, repaired):
+        wheels = [_download(pin) for pin in (entry.package, *entry.repaired_too)]
+        packages = _resolve([*wheels, *entry.beside, *entry.nvidia])
+        if repaired:
+            # Resolved again, which shows that what --extra wrote can be installed.
+            extras = [f"{self._repair(wheel)}[cuda]" for wheel in wheels]
+            pins = [package for package in packages if "==" in package]
+            packages = _resolve([*extras, *entry.beside, *entry.nvidia], pins)
+        real = [package for package in packages if _NVIDIAS_LIBRARIES.match(package)]
+        is_apart = with_cuda and entry.nvidia_on_library_path
+        if is_apart or not with_cuda:
+            packages = [package for package in packages if package not in real]
+        home = _venv(self.scratch if repaired else CACHE, packages)
+        folders = []
+        if is_apart:
+            folders = sorted(_venv(CACHE, real).glob(f"lib/{VERSION}/site-packages/nvidia/*/lib"))
+        return Environment([home / "bin/python", "-B", "-c", entry.probe], {}), folders
+
+    def _repair(self, wheel):
+        if wheel not in self.repaired_wheels:
+            folder = self.scratch / wheel.stem
+            cudashim("repair", wheel, "-o", folder, "--extra", "cuda")
+            self.repaired_wheels[wheel] = next(folder.iterdir())
+        return self.repaired_wheels[wheel]
+
+    def _from_conda(self, entry, with_cuda, repaired):
+        prefix, aside = applications.conda_environment(entry.name, *entry.conda)
+        mounts = []
+        if repaired:  # In the original's place, since conda writes the prefix into its files.
+            mounts = ["--ro-bind", self._repair_prefix(entry.name, prefix, aside), prefix]
+        variables = {"PATH": f"{prefix}/bin:/usr/bin:/bin"}
+        if "TINY_MODEL" in entry.probe:
+            variables["TINY_MODEL"] = applications.write_tiny_model(self.scratch / "tiny.gguf")
+        return Environment(["sh", "-ec", entry.probe], variables, mounts), [aside / "lib"]
+
+    def _repair_prefix(self, name, prefix, aside):
+        """The whole prefix as conda installs it, NVIDIA's libraries included."""
+        whole, output = self.scratch / "whole" / name, self.scratch / "repaired"
+        if not (output / name).exists():
+            whole.mkdir(parents=True)
+            for part in (prefix, aside):
+                build.run("cp", "--archive", "--link", f"{part}/.", whole)
+            cudashim("repair", whole, "-o", output)
+        return output / name
+
+
+def _uv(*arguments, **options):
+    uv = [sys.executable, "-m", "uv", "--quiet", "--cache-dir", CACHE / "uv"]
+    return build.run(*uv, *arguments, env={"PYTHONPATH": ""}, **options).stdout
+
+
+def _download(pin):
+    folder = CACHE / "wheels" / pin.replace("==", "-")
+    if not list(folder.glob("*.whl")):
+        options = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--dest", folder]
+        build.run(sys.executable, "-m", "pip", "download", *options, pin)
+    return next(folder.glob("*.whl"))
+
+
+def _resolve(requirements, pins=()):
+    """Every package that the requirements bring, each pinned or named by its file."""
+    constraints = CACHE / "constraints.txt"
+    constraints.write_text("\n".join(pins))
+    options = ["--no-header", "--no-annotate", "--only-binary", ":all:", "--python", sys.executable]
+    options += ["--exclude-newer", _RESOLVED_ON, "--constraints", constraints]
+    text = "\n".join(map(str, requirements))
+    return _uv("pip", "compile", "-", *options, input=text).splitlines()
+
+
+def _venv(parent, packages):
+    """Its files are hard links into uv's cache, so a second environment costs little."""
+    text = "\n".join(packages)
+    home = Path(parent, "venvs", hashlib.sha256(f"{sys.version} {text}".encode()).hexdigest()[:16])
+    if not (home / "ready").exists():
+        shutil.rmtree(home, ignore_errors=True)
+        _uv("venv", "--python", sys.executable, home)
+        _uv("pip", "install", "--no-deps", "--python", home / "bin/python", "-r", "-", input=text)
+        (home / "ready").touch()
+    return home
