@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
-project(cudashim LANGUAGES C CXX ASM)
+file(STRINGS python/cudashim/__init__.py cudashim_version REGEX "^__version__")
+string(REGEX MATCH "[0-9.]+" cudashim_version "${cudashim_version}")
+project(cudashim VERSION ${cudashim_version} LANGUAGES C CXX ASM)
 
 set(CUDASHIM_LIBRARIES "" CACHE STRING "The libraries to build shims of; empty for all")
 set(CUDASHIM_CUDA_MAJORS "" CACHE STRING "The CUDA majors to build shims for; empty for all")
@@ -14,7 +16,11 @@ include(cmake/Render.cmake)
 include("${CUDASHIM_GENERATED}/shims.cmake")
 include(cmake/Exports.cmake)
 include(cmake/Locator.cmake)
-include(cmake/PythonPackage.cmake)
+
+# What `cudashim generate` copies into the projects that it writes. An editable install has the checkout's.
+if(SKBUILD AND NOT SKBUILD_STATE STREQUAL "editable")
+  install(DIRECTORY cmake src stubs templates DESTINATION .)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   if(TARGET cudashim_cudart_13)

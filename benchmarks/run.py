@@ -8,8 +8,8 @@ import calls
 import chart
 import search
 import starting
-import tools
 
+import tools
 from support.machine import Machine
 
 GROUPS = {

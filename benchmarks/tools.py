@@ -14,7 +14,6 @@ from support.distribution import make_wheel
 from support.python import make_venv
 
 _TIMED = "import time; t = time.perf_counter_ns(); {}; print(time.perf_counter_ns() - t)"
-_PACKAGE = {"PYTHONPATH": build.BUILD / "python"}
 
 
 def sizes(machine: Machine) -> Iterator[Row]:
@@ -41,8 +40,8 @@ def sizes(machine: Machine) -> Iterator[Row]:
 def python_side(machine: Machine) -> Iterator[Row]:
     python, site = make_venv(machine)
     machine.install(site / "nvidia/cu13/lib", nvidia.runtime())
-    path = f"{build.BUILD}/python:{sysconfig.get_path('purelib')}"
-    run = partial(numbers, machine, python, "-c", PYTHONPATH=path, PYTHONPYCACHEPREFIX=machine.home)
+    package = build.package_with(sysconfig.get_path("purelib"))
+    run = partial(numbers, machine, python, "-c", PYTHONPYCACHEPREFIX=machine.home, **package)
     ours = _TIMED.format("import cudashim; assert cudashim.find_library('cudart')")
     theirs = _TIMED.format("import cuda.pathfinder as p; p.load_nvidia_dynamic_lib('cudart')")
     times = paired(partial(run, ours), partial(run, theirs))[0]
@@ -55,7 +54,7 @@ def python_side(machine: Machine) -> Iterator[Row]:
         "-m",
         "cudashim",
         PYTHONPYCACHEPREFIX=machine.home,
-        **_PACKAGE,
+        **build.PACKAGE,
     )
     generate = partial(command, "generate", "--include", nvidia.toolkit(), "-o", "shims")
     yield Row(

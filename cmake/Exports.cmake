@@ -10,7 +10,7 @@ foreach(name Package Bundle)
 endforeach()
 file(CONFIGURE OUTPUT "${cudashim_package_dir}/cudashimShims.cmake" CONTENT "set(_cudashim_shims \"${cudashim_shims}\")\n")
 write_basic_package_version_file("${cudashim_package_dir}/cudashimConfigVersion.cmake"
-  VERSION ${CUDASHIM_VERSION} COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+  VERSION ${PROJECT_VERSION} COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 
 function(cudashim_write_pc package folder libraries)
   file(WRITE "${PROJECT_BINARY_DIR}/lib/pkgconfig/${package}.pc" "prefix=\${pcfiledir}/../..
@@ -18,7 +18,7 @@ libdir=\${prefix}/lib/cudashim/${folder}
 
 Name: ${package}
 Description: A stub that finds the real CUDA library at its first call
-Version: ${CUDASHIM_VERSION}
+Version: ${PROJECT_VERSION}
 Cflags: -I\${prefix}/include
 Libs: -L\${libdir} ${libraries}
 ")

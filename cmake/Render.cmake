@@ -2,9 +2,10 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 
 set(cudashim_packages "${PROJECT_BINARY_DIR}/python-packages")
+set(cudashim_import_path "${PROJECT_SOURCE_DIR}/python" "${PROJECT_SOURCE_DIR}/codegen" "${cudashim_packages}" $ENV{PYTHONPATH})
+list(JOIN cudashim_import_path ":" cudashim_import_path)
 set(cudashim_python "${CMAKE_COMMAND}" -E env PYTHONDONTWRITEBYTECODE=1
-  "PYTHONPATH=${cudashim_packages}:$ENV{PYTHONPATH}" "${Python_EXECUTABLE}")
-string(REPLACE ":;" ";" cudashim_python "${cudashim_python}")  # An empty entry would mean ".".
+  "PYTHONPATH=${cudashim_import_path}" "${Python_EXECUTABLE}")
 
 function(cudashim_need_python_package module package)
   execute_process(COMMAND ${cudashim_python} -c "import ${module}" RESULT_VARIABLE failed ERROR_QUIET)
@@ -35,12 +36,13 @@ set(CUDASHIM_GENERATED "${PROJECT_BINARY_DIR}/generated")
 string(REGEX REPLACE "[, ]+" ";" cudashim_libraries "${CUDASHIM_LIBRARIES}")
 string(REGEX REPLACE "[, ]+" ";" cudashim_majors "${CUDASHIM_CUDA_MAJORS}")
 execute_process(
-  COMMAND ${cudashim_python} -m codegen.build "${CUDASHIM_GENERATED}"
+  COMMAND ${cudashim_python} -m cudashim_codegen.build "${CUDASHIM_GENERATED}"
     --system ${CUDASHIM_SYSTEM} --libraries ${cudashim_libraries} --majors ${cudashim_majors}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" RESULT_VARIABLE cudashim_failed ERROR_VARIABLE cudashim_error)
 if(cudashim_failed)
   message(FATAL_ERROR "${cudashim_error}")
 endif()
 
-file(GLOB cudashim_inputs CONFIGURE_DEPENDS codegen/*.py templates/* stubs/*/*)
+file(GLOB cudashim_inputs CONFIGURE_DEPENDS codegen/*/*.py python/cudashim/__init__.py
+  python/cudashim/catalogue/*.py templates/* stubs/*/*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${cudashim_inputs})

@@ -2,7 +2,6 @@
 include_guard(GLOBAL)
 
 get_filename_component(CUDASHIM_ROOT "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
-set(CUDASHIM_VERSION 0.1.0)
 set(CUDASHIM_SANITIZE "" CACHE STRING "Sanitizers for the shims, as for -fsanitize=")
 
 string(TOLOWER "${CMAKE_SYSTEM_NAME}" CUDASHIM_SYSTEM)

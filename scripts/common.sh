@@ -24,15 +24,17 @@ need_build_tools() {
   python3 -c 'import ensurepip' 2>/dev/null || need ensurepip:python3-venv
 }
 
+# Afterwards .venv's Python imports the checkout's packages and the tests' helpers.
 need_venv() {
   need_build_tools
-  cmp -s requirements-dev.txt .venv/requirements-dev.txt && return
+  export PYTHONPATH="$PWD/tools:$PWD/tests"
+  cmp -s pyproject.toml .venv/pyproject.toml && return
   python3 -m venv .venv
-  .venv/bin/pip install --quiet -r requirements-dev.txt
-  cp requirements-dev.txt .venv/
+  # Without its own build of the shims: the package uses those in build/.
+  .venv/bin/pip install --quiet --editable '.[dev]' --config-settings wheel.cmake=false
+  cp pyproject.toml .venv/
 }
 
-# The tests' build. Afterwards .venv's Python imports the checkout's `cudashim` and the tests' helpers.
 need_test_build() {
   need_venv
   need /usr/include/gtest/gtest.h:libgtest-dev /usr/include/benchmark/benchmark.h:libbenchmark-dev \
@@ -40,7 +42,6 @@ need_test_build() {
     clang:clang ld.lld:lld mold:mold pkg-config:pkg-config ninja:ninja-build
   cmake --preset test --log-level=WARNING >/dev/null
   cmake --build --preset test --parallel "$(nproc)" >build/build.log || { cat build/build.log; return 1; }
-  export PYTHONPATH="$PWD/build/python:$PWD/tests"
 }
 
 need_mingw() { need x86_64-w64-mingw32-g++:g++-mingw-w64-x86-64-win32; }

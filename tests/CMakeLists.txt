@@ -15,7 +15,7 @@ endif()
 add_test(NAME pytest COMMAND "${Python_EXECUTABLE}" -m pytest -q -n auto --durations=5 --dist worksteal ${selection}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 set_tests_properties(pytest PROPERTIES TIMEOUT 3600
-  ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;CUDASHIM_TEST_BUILD=${PROJECT_BINARY_DIR}")
+  ENVIRONMENT "CUDASHIM_BUILD=${PROJECT_BINARY_DIR}")
 
 if(CMAKE_CROSSCOMPILING)
   return()

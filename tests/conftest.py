@@ -36,6 +36,11 @@ def probe(form):
     return build.probe(form)
 
 
+def pytest_runtest_setup(item):
+    if not build.IS_BUILT and not item.get_closest_marker("needs_no_build"):
+        build.unavailable("the shims are not built; scripts/test builds them")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """In CI nothing here may skip. The GPU tests, which may, are not pytest's."""

@@ -139,6 +139,6 @@ def test_a_function_that_the_real_library_lacks_gives_its_not_supported_code(
 
 
 def test_the_table_in_the_docs_is_that_of_the_manifests():
-    from cudashim.codegen.library_table import library_table
+    from cudashim_tools.library_table import library_table
 
     assert library_table() in (build.ROOT / "docs/libraries.md").read_text()

@@ -1,6 +1,6 @@
 """Every function gets its arguments bit for bit and returns its result."""
 
-from cudashim.codegen.description import shipped_named
+from cudashim.catalogue.description import shipped_named
 from support import build, catalogue
 from support.signatures import ArgumentTest, argument_test
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cudashim.codegen.description import shipped_named
+from cudashim.catalogue.description import shipped_named
 from support import build, catalogue, elf, nvidia
 
 C_LIBRARY = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-aarch64.so.1"}

@@ -6,6 +6,8 @@ import pytest
 from corpus import verdicts
 from corpus.entries import MODES, SETTINGS, Entry, read_entries, read_states
 
+pytestmark = pytest.mark.needs_no_build
+
 ENTRY = Entry("entry", probe="", prints="42")
 RIGHT, WRONG, CRASHED = (
     verdicts.Result(0, "noise\n42\n"),

@@ -7,7 +7,7 @@ import pytest
 from support import build, elf
 from support.python import cudashim
 
-pytestmark = build.native_only
+pytestmark = [build.native_only, build.needs_no_build]
 
 EXAMPLE = build.ROOT / "examples/description"
 LIBRARY = """

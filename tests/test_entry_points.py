@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cudashim.codegen.release import Release
+from cudashim.catalogue.release import Release
 from support import build, catalogue, nvidia
 
 REAL_DRIVERS_RELEASE = Release(13, 2)

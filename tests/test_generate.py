@@ -4,16 +4,16 @@ import shutil
 
 import pytest
 
-from cudashim.codegen import refresh
-from cudashim.codegen.answers import plan_answers
-from cudashim.codegen.description import shipped_named
-from cudashim.codegen.errors import UserError
-from cudashim.codegen.manifest import format_manifest, read_manifest
-from cudashim.codegen.scan import scan
+from cudashim.catalogue.description import shipped_named
+from cudashim.catalogue.manifest import format_manifest, read_manifest
+from cudashim.errors import UserError
+from cudashim_codegen.answers import plan_answers
+from cudashim_codegen.scan import scan
+from cudashim_tools import refresh
 from support import build, catalogue, elf, nvidia
 from support.python import cudashim
 
-pytestmark = build.native_only
+pytestmark = [build.native_only, build.needs_no_build]
 
 
 def headers(cuda=13):
@@ -165,7 +165,6 @@ def test_bad_headers_are_named_and_nothing_is_written(tmp_path, message):
         (["--cuda", "12"], 1, "--cuda is 12, but"),
         (["--cuda", "9"], 2, "invalid choice"),
         (["--library-dir", "/etc"], 1, "holds none of libcuda.so.1"),
-        (["--library-dir", build.folder("dropin")], 1, "is a cudashim stub"),
     ],
 )
 def test_wrong_options_are_named(tmp_path, options, status, message):
@@ -173,6 +172,13 @@ def test_wrong_options_are_named(tmp_path, options, status, message):
         "generate", "--include", headers(), *options, "-o", tmp_path / "out", check=False
     )
     assert (done.returncode, message in done.stderr) == (status, True)
+
+
+def test_a_shim_is_not_taken_for_the_real_library(tmp_path):
+    note = r'asm(".section .note.x, \"a\", %note; .long 9, 0, 1; .asciz \"cudashim\"; .balign 4");'
+    shim = build.shared_library(note + "\n", "libcuda.so.1")
+    options = ["--include", headers(), "--library-dir", shim.parent, "-o", tmp_path / "out"]
+    assert "is a cudashim stub" in cudashim("generate", *options, check=False).stderr
 
 
 def test_a_folder_with_other_files_is_not_written_over(tmp_path):

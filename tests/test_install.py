@@ -5,7 +5,7 @@ import sys
 from support import build
 from support.python import make_venv
 
-pytestmark = build.native_only
+pytestmark = [build.native_only, build.needs_no_build]
 
 
 def test_cmake_sets_up_jinja2_and_installs_the_documented_layout(machine):

@@ -27,7 +27,7 @@ def check_every_step(folder, *arguments):
         build.PROGRAMS / "interrupting.py",
         folder,
         *arguments,
-        env={"PYTHONPATH": build.BUILD / "python", "TMPDIR": "."},
+        env=build.PACKAGE | {"TMPDIR": "."},
     )
     before, whole = tree(folder), tree(folder.with_name("whole"))
     outcomes = set()

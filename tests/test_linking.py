@@ -134,9 +134,9 @@ def test_config_prints_the_folders_of_a_major(cudashim):
 
 
 def test_config_prints_a_path_byte_for_byte(machine):
-    packages = machine.link(os.fsdecode(b"caf\xe9"), build.BUILD / "python")
-    done = machine.python("-m", "cudashim", "config", "--include-dir", PYTHONPATH=packages)
-    assert done.stdout == f"{packages}/cudashim/include\n"
+    prefix = machine.link(os.fsdecode(b"caf\xe9"), build.BUILD)
+    done = machine.python("-m", "cudashim", "config", "--include-dir", CUDASHIM_BUILD=prefix)
+    assert done.stdout == f"{prefix}/include\n"
 
 
 def test_the_major_is_that_of_the_cuda_toolkit_and_a_wrong_one_is_named(machine, cudashim):

@@ -17,7 +17,7 @@ def test_importing_brings_in_nothing_of_the_generator(machine):
     assert not [
         name
         for name in modules
-        if name.startswith(("jinja2", "clang", "elftools", "cudashim.codegen"))
+        if name.startswith(("jinja2", "clang", "elftools", "cudashim_codegen"))
     ]
 
 
@@ -118,7 +118,7 @@ def test_a_target_folder_on_pythonpath_counts(machine):
         evaluate(
             machine,
             "cudashim.find_library('cudart').step",
-            PYTHONPATH=f"{build.BUILD}/python:target",
+            **build.package_with("target"),
         )
         == "wheel"
     )

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from cudashim.codegen.errors import UserError
+from cudashim.errors import UserError
 from cudashim.shipping import contents
 from support import build, elf, nvidia
 from support.distribution import auditwheel, environment, make_wheel, unpack

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from cudashim.codegen.errors import UserError
+from cudashim.errors import UserError
 from cudashim.shipping import rewriting
 from cudashim.shipping.repair import Options
 from cudashim.shipping.repair import repair as repair_in_process

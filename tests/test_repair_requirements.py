@@ -8,8 +8,8 @@ from packaging.metadata import Metadata
 from packaging.specifiers import SpecifierSet
 
 from cudashim import majors
-from cudashim.codegen import refresh
-from cudashim.codegen.description import shipped
+from cudashim.catalogue.description import shipped
+from cudashim_tools import refresh
 from support import build, catalogue, nvidia
 from support.distribution import make_wheel
 from support.repairing import inspect, module, repair

@@ -67,7 +67,7 @@ def test_it_becomes_the_command(machine):
         f'echo $$; exec "{build.TOOLCHAIN["python"]}" -m cudashim run -- sh -c \'echo $$ "$@"; exit'
         ' 7\' sh --all -- "a b"'
     )
-    done = machine.run("sh", "-c", script, PYTHONPATH=build.BUILD / "python", check=False)
+    done = machine.run("sh", "-c", script, check=False, **build.PACKAGE)
     shell, command = done.stdout.splitlines()
     assert (done.returncode, command) == (7, f"{shell} --all -- a b")
     assert (
@@ -80,7 +80,7 @@ def test_the_command_inherits_nothing_of_python(machine):
     show = [
         "sh",
         "-c",
-        "grep ^SigIgn /proc/self/status; env | grep -v -e LD_LIBRARY_PATH -e PYTHONPATH",
+        "grep ^SigIgn /proc/self/status; env | grep -v -e LD_LIBRARY_PATH -e PYTHONPATH -e CUDASHIM_BUILD",
     ]
     assert sorted(run(machine, "--", *show).stdout.splitlines()) == sorted(machine.output(*show))
 
@@ -111,7 +111,7 @@ def test_ignored_and_blocked_signals_stay_so(machine):
     show = ["grep", "-E", "^Sig(Ign|Blk)", "/proc/self/status"]
     ours = [build.TOOLCHAIN["python"], "-m", "cudashim", "run", "--"]
     expected = machine.output(*before, *show)
-    assert machine.output(*before, *ours, *show, PYTHONPATH=build.BUILD / "python") == expected
+    assert machine.output(*before, *ours, *show, **build.PACKAGE) == expected
 
 
 @pytest.mark.parametrize(

@@ -132,7 +132,7 @@ def test_the_binaries_of_the_python_environment_in_use_tell_the_major(machine, w
     elif way == "activated":
         command, env = ["true"], {"VIRTUAL_ENV": python.parents[1]}
     elif way == "pythonpath":
-        env = {"PYTHONPATH": f"{build.BUILD}/python:{machine.home}/src"}
+        env = build.package_with(machine.home / "src")
     elif way == "pth":
         machine.put(site / "src.pth", f"import os\n{machine.home}/src\n".encode())
     assert runtimes(offered(machine, "--", *command, **env)) == {12}

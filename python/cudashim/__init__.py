@@ -9,7 +9,7 @@ from . import _locator
 from ._locator import FoundLibrary
 
 __all__ = ["FoundLibrary", "LibraryNotFoundError", "find_library", "find_loaded_library", "load"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 class LibraryNotFoundError(OSError):

@@ -5,10 +5,9 @@ from __future__ import annotations
 import ctypes
 import os
 
-TYPE_CHECKING = False
+from ._roots import PREFIX
 
-PACKAGE = os.path.dirname(os.path.abspath(__file__))
-LIB_DIR = os.path.join(PACKAGE, "lib", "cudashim")
+TYPE_CHECKING = False
 
 _FILE = "shim_locator.dll" if os.name == "nt" else "libshim_locator.so"
 _STEPS = "pinned loaded companion cudashim-path wheel run-path environment system standard".split()
@@ -82,7 +81,10 @@ class Links:
 
 class _Locator:
     def __init__(self) -> None:
-        self.library = ctypes.CDLL(os.path.join(LIB_DIR, _FILE))
+        path = os.path.join(PREFIX, "lib", "cudashim", _FILE)
+        if not os.path.exists(path):
+            raise FileNotFoundError(f"{path} is not built; run scripts/quickstart")
+        self.library = ctypes.CDLL(path)
         self.search = self.library.cudashim_locator_search
         self.search.argtypes = [ctypes.c_void_p, ctypes.c_char_p, _Report]
         self.search.restype = ctypes.c_void_p

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import __version__
-from .codegen.errors import UserError
-from .codegen.interrupts import ending_quietly
-from .codegen.layout import CUDA_MAJORS, ROOT, shim_folder
-from .codegen.release import Release
+from .catalogue.release import Release
+from .errors import UserError
+from .interrupts import ending_quietly
+from .layout import CUDA_MAJORS, LIB, PREFIX, shim_folder
 from .terminal import printable
 
 # Each command imports what it needs when it runs, so that none pays for another's dependencies.
@@ -25,7 +25,7 @@ def _refuse_on_windows(arguments: argparse.Namespace, instead: str) -> None:
 
 
 def _generate(arguments: argparse.Namespace) -> None:
-    from .codegen.generate import generate
+    from cudashim_codegen.generate import generate
 
     if not arguments.include and not arguments.description:
         arguments.parser.error("give --include, --description or both")
@@ -86,7 +86,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 def _repair(arguments: argparse.Namespace) -> None:
     _refuse_on_windows(arguments, "link against the shims when you build")
-    from .codegen.description import shipped_named
+    from .catalogue.description import shipped_named
     from .shipping import repair, repair_report
 
     if not arguments.output and not arguments.dry_run:
@@ -114,9 +114,9 @@ def _toolkit(arguments: argparse.Namespace) -> None:
 def _config(arguments: argparse.Namespace) -> None:
     cuda = arguments.cuda or max(CUDA_MAJORS)
     folders = {
-        "cmake": ROOT / "lib/cmake/cudashim",
-        "pkg-config": ROOT / "lib/pkgconfig",
-        "include": ROOT / "include",
+        "cmake": PREFIX / "lib/cmake/cudashim",
+        "pkg-config": PREFIX / "lib/pkgconfig",
+        "include": PREFIX / "include",
         "lib": shim_folder(cuda),
         "dropin": shim_folder(cuda, "dropin"),
     }
@@ -253,7 +253,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--shims",
         type=Path,
-        default=ROOT / "lib/cudashim",
+        default=LIB,
         metavar="DIR",
         help="another build's lib/cudashim, such as one for another CPU",
     )

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from .codegen.description import shipped
-from .codegen.layout import CUDA_MAJORS
+from .catalogue.description import shipped
+from .layout import CUDA_MAJORS
 
 # nvidia-cublas-cu12, cupy-cuda12x, 2.9.1+cu128, nvidia/cu13/lib, /usr/local/cuda-12.4
 _IN_NAME = re.compile(r"(?<![a-z0-9])cu(?:da)?[-_]?(\d\d)(?:\d|x)?(?![a-z0-9])", re.IGNORECASE)

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from cudashim.codegen.files import write_text
+from cudashim.files import write_text
 from support import build
 from support.machine import Machine
 
@@ -39,7 +39,7 @@ def probe(installer, entry, setting, mode):
             *environment.command,
             timeout=600,
             check=False,
-            PYTHONPATH=build.BUILD / "python",
+            **build.PACKAGE,
             **environment.variables,
         )
     return verdicts.Result(done.returncode, done.stdout, done.stderr)

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cudashim.codegen.layout import cache_folder
+from cudashim.layout import cache_folder
 from support import applications, build, nvidia
 from support.python import VERSION, cudashim
 

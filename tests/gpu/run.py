@@ -74,8 +74,9 @@ def main():
         *Path("/usr/lib").glob("*-linux-gnu"),
     ]
     builder = Builder(arguments.nvcc, build_shims(arguments.nvcc, folder), real)
-    paths = [str(folder / "python"), os.environ.get("PYTHONPATH")]
+    paths = [f"{ROOT}/python", f"{ROOT}/codegen", os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = ":".join(filter(None, paths))
+    os.environ["CUDASHIM_BUILD"] = str(folder)
     if shutil.which("nvidia-smi"):
         print(
             call("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"), end=""

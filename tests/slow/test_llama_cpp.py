@@ -40,14 +40,13 @@ def test_it_does_not_start_without_a_driver(machine):
 def test_it_generates_the_same_text_with_and_without_nvidias_libraries(machine, llama):
     expected, _ = llama(LD_LIBRARY_PATH=f"{real_libraries()}:{nvidia.driver().parent}")
     run = [sys.executable, "-m", "cudashim", "run", "--"]
-    path = build.BUILD / "python"
 
-    text, errors = llama(*run, PYTHONPATH=path)
+    text, errors = llama(*run, **build.PACKAGE)
     assert text == expected
     assert "libcudart.so.13 not found" in errors
 
     real = f"{real_libraries()}:{nvidia.driver().parent}"
-    text, errors = llama(*run, PYTHONPATH=path, CUDASHIM_PATH=real, CUDASHIM_LOG="debug")
+    text, errors = llama(*run, CUDASHIM_PATH=real, CUDASHIM_LOG="debug", **build.PACKAGE)
     assert text == expected
     assert f"libcudart.so.13 is {real_libraries().parent}" in errors
     assert f"libcuda.so.1 is {nvidia.driver().resolve()}" in errors

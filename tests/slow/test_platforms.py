@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from cudashim.codegen import packages
+from cudashim_tools import packages
 from support import build, distribution, elf, nvidia
 from support.python import cudashim
 

@@ -17,12 +17,11 @@ def check(machine, *folders, before=(), **env):
     python = machine.home / "venv/bin/python"
     if not python.exists():
         make_venv(machine)
-    path = ":".join(map(str, [build.BUILD / "python", *folders]))
     done = machine.python(
         *([*before, python] if before else []),
         CHECK,
         python=python,
-        PYTHONPATH=path,
+        **build.package_with(*folders),
         timeout=600,
         **env,
     )
@@ -105,7 +104,7 @@ def test_its_extension_builder_works_through_the_toolkit(machine):
     python, _ = make_venv(machine)
     done = machine.python(
         *["-m", "cudashim", "run", "--", python, "-c", EXTENSION],
-        PYTHONPATH=f"{build.BUILD}/python:{torch}:{needs}",
+        **build.package_with(torch, needs),
         CUDA_HOME=machine.home / "cuda",
         TORCH_CUDA_ARCH_LIST="8.0",
         timeout=900,

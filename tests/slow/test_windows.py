@@ -60,7 +60,7 @@ def test_the_real_cublas_loads_over_the_drop_in_of_cublaslt(pc, cuda, wheel):
 
 
 def test_the_shims_cover_every_wheel_for_windows():
-    done = build.run(sys.executable, "-m", "codegen.compare", "win_amd64", cwd=build.ROOT)
+    done = build.run(build.ROOT / "scripts/compare", "win_amd64")
     assert [line for line in done.stdout.splitlines() if line.endswith("no wheel")] == [
         "cuda for CUDA 11: no wheel",
         "cuda for CUDA 13: no wheel",

@@ -7,7 +7,7 @@ import shutil
 import sys
 import zipfile
 
-from cudashim.codegen import packages
+from cudashim_tools import packages
 
 from . import build
 

@@ -4,26 +4,42 @@ import functools
 import hashlib
 import json
 import os
+import platform
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import filelock
 import pytest
 
-from cudashim.codegen.description import shipped_named
-from cudashim.codegen.layout import shim_folder
+from cudashim import layout
+from cudashim.catalogue.description import shipped_named
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
-BUILD = Path(os.environ.get("CUDASHIM_TEST_BUILD", ROOT / "build")).absolute()
-TOOLCHAIN = json.loads((BUILD / "tests" / "toolchain.json").read_text())
+BUILD = layout.PREFIX
+LIB = layout.LIB
+IS_BUILT = LIB.is_dir()
+# The variables with which any Python runs this checkout over this build.
+PACKAGE = {"PYTHONPATH": f"{ROOT}/python:{ROOT}/codegen", "CUDASHIM_BUILD": BUILD}
+
+_TESTS = BUILD / "tests" if (BUILD / "CMakeCache.txt").exists() else ROOT / "build" / "tests"
+TOOLCHAIN = {"cc": "cc", "cxx": "c++", "objdump": "objdump", "emulator": []}
+TOOLCHAIN |= {"python": sys.executable, "cpu": platform.machine()}
+if (_TESTS / "toolchain.json").exists():
+    TOOLCHAIN = json.loads((_TESTS / "toolchain.json").read_text())
 CPU = TOOLCHAIN["cpu"]
 EMULATOR = TOOLCHAIN["emulator"]
-LIB = BUILD / "lib" / "cudashim"
 FORMS = ["dropin", "private", "static"]
 
 native_only = pytest.mark.native_only
+needs_no_build = pytest.mark.needs_no_build
+
+
+def package_with(*folders):
+    """PACKAGE, with more folders to import from."""
+    return PACKAGE | {"PYTHONPATH": ":".join(map(str, [PACKAGE["PYTHONPATH"], *folders]))}
 
 
 def unavailable(what):
@@ -59,7 +75,7 @@ def run(*command, env=None, check=True, **options):
 
 
 def folder(form, cuda=13, lib=LIB):
-    return shim_folder(cuda, form, lib)
+    return layout.shim_folder(cuda, form, lib)
 
 
 @functools.cache
@@ -75,8 +91,8 @@ def _state_of_inputs():
 
 def made_once(key, make):
     """A folder that `make` has filled, shared by all tests until the build or a program changes."""
-    home = BUILD / "tests" / "made"
-    home.mkdir(exist_ok=True)
+    home = _TESTS / "made"
+    home.mkdir(parents=True, exist_ok=True)
     path = home / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
     stamp = path / ".made"
     with filelock.FileLock(f"{path}.lock"):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from cudashim.codegen.build import shipped_manifest
-from cudashim.codegen.description import shipped, shipped_named
+from cudashim.catalogue.description import shipped, shipped_named
+from cudashim.catalogue.manifest import shipped_manifest
 
 SHIMS = [
     (description.name, cuda) for description in shipped().values() for cuda in description.builds

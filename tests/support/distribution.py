@@ -1,5 +1,6 @@
 """cudashim as a user installs it, and small wheels to repair."""
 
+import shutil
 import sys
 import sysconfig
 import venv
@@ -11,17 +12,24 @@ from . import build, nvidia
 from .python import VERSION
 
 
+def _files_of_checkout():
+    names = build.run("git", "ls-files", "-co", "--exclude-standard", cwd=build.ROOT).stdout
+    return [name for name in names.splitlines() if (build.ROOT / name).exists()]
+
+
+def copy_of_checkout(folder):
+    """Without builds."""
+    for name in _files_of_checkout():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(build.ROOT / name, folder / name)
+    return folder
+
+
 def built_distribution():
     """The folder with the sdist, and the wheel that was built from it."""
     command = [sys.executable, "-m", "build", "--no-isolation", build.ROOT, "--outdir"]
-    tracked = build.run(
-        "git", "ls-files", "-co", "--exclude-standard", cwd=build.ROOT
-    ).stdout.splitlines()
-    changed = max(
-        (build.ROOT / name).stat().st_mtime
-        for name in tracked
-        if not name.startswith(("tests", "docs"))
-    )
+    sources = (name for name in _files_of_checkout() if not name.startswith(("tests", "docs")))
+    changed = max((build.ROOT / name).stat().st_mtime for name in sources)
     return build.made_once(
         ("distribution", changed), lambda path: build.run(*command, path, env={"PYTHONPATH": ""})
     )

@@ -9,16 +9,21 @@ def readelf(path, *options):
     return build.run("readelf", "--wide", *options, path).stdout
 
 
+def _exports(path):
+    """Name, type, version, and whether that version is the symbol's default."""
+    line = r"(?m)^\s*\d+: \w+ +\w+ (\w+) +(?:GLOBAL|WEAK|UNIQUE) +\w+ +\d+ ([^@\s]+)(@*)(\S*)"
+    found = re.findall(line, readelf(path, "--dyn-syms"))
+    return [(name, kind, version, marks != "@") for kind, name, marks, version in found]
+
+
 def symbols(path):
-    """Each exported symbol's type and version."""
-    found = {}
-    for line in readelf(path, "--dyn-syms").splitlines():
-        match = re.match(
-            r"\s*\d+: \w+ +\w+ (\w+) +(?:GLOBAL|WEAK|UNIQUE) +\w+ +\d+ ([^@\s]+)@*(\S*)", line
-        )
-        if match:
-            found[match[2]] = (match[1], match[3])
-    return found
+    """Each exported symbol's type and default version."""
+    return {name: (kind, version) for name, kind, version, default in _exports(path) if default}
+
+
+def versioned_symbols(path):
+    """Each pair of a symbol and a version by which it can be imported."""
+    return {(name, version) for name, _, version, _ in _exports(path)}
 
 
 def dynamic(path, tag):

@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from cudashim.codegen.layout import cache_folder
+from cudashim.layout import cache_folder
 
 from . import build
 
@@ -95,8 +95,7 @@ class Machine:
         return done.stdout.splitlines()
 
     def python(self, *arguments, python=sys.executable, **options):
-        options.setdefault("PYTHONPATH", build.BUILD / "python")
-        return self.run(python, "-B", *arguments, host_program=True, **options)
+        return self.run(python, "-B", *arguments, host_program=True, **build.PACKAGE | options)
 
     def _mounts(self):
         mounts = []

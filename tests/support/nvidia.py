@@ -4,8 +4,9 @@ import os
 
 import filelock
 
-from cudashim.codegen import names, packages, refresh
-from cudashim.codegen.description import shipped_named
+from cudashim.catalogue import shapes
+from cudashim.catalogue.description import shipped_named
+from cudashim_tools import packages, refresh
 
 from . import build
 
@@ -94,7 +95,7 @@ def merged(name, wheels, *patterns):
             source = fetch(wheel, *patterns)
             for file in source.rglob("*"):
                 copy = target / file.relative_to(source)
-                is_wanted = names.matches(str(file), patterns or ["*"])
+                is_wanted = shapes.matches(str(file), patterns or ["*"])
                 if is_wanted and file.is_file() and not copy.exists():
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     os.link(file, copy)

@@ -27,5 +27,5 @@ def evaluate(machine, code, **options):
 
 def cudashim(*arguments, check=True, **options):
     """The command, outside any test machine."""
-    env = {"PYTHONPATH": build.BUILD / "python"} | options.pop("env", {})
+    env = build.PACKAGE | options.pop("env", {})
     return build.run(sys.executable, "-m", "cudashim", *arguments, check=check, env=env, **options)

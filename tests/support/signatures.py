@@ -7,7 +7,7 @@ leaving padding out, and the program compares the records.
 
 from clang.cindex import TypeKind
 
-from cudashim.codegen.headers import read_headers
+from cudashim_codegen.headers import read_headers
 
 from . import nvidia
 

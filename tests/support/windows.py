@@ -3,10 +3,10 @@
 import functools
 import shutil
 
-from cudashim.codegen import packages
-from cudashim.codegen.build import shipped_manifest
-from cudashim.codegen.description import shipped_named
-from cudashim.codegen.render import Shim
+from cudashim.catalogue.description import shipped_named
+from cudashim.catalogue.manifest import shipped_manifest
+from cudashim_codegen.render import Shim
+from cudashim_tools import packages
 
 from . import build, catalogue, nvidia
 

@@ -120,5 +120,6 @@ class Windows:
         return done.stdout.splitlines()
 
     def python(self, *arguments, python=None, **options):
-        options.setdefault("PYTHONPATH", windows.BUILD / "python")
+        options.setdefault("PYTHONPATH", build.ROOT / "python")
+        options.setdefault("CUDASHIM_BUILD", windows.BUILD)
         return self.run(python or windows.python(), "-B", *arguments, **options)

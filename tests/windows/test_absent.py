@@ -2,7 +2,7 @@
 
 import pytest
 
-from cudashim.codegen.description import shipped_named
+from cudashim.catalogue.description import shipped_named
 from support import absent, build, catalogue, windows
 from support.wine import windows_path
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cudashim.codegen.description import shipped_named
+from cudashim.catalogue.description import shipped_named
 from support import build, windows
 from support.signatures import ArgumentTest, argument_test
 from support.wine import windows_path

@@ -5,8 +5,8 @@ import sys
 import pefile
 import pytest
 
-from cudashim.codegen.compare_windows import compare, dll_functions
-from cudashim.codegen.description import shipped_named
+from cudashim.catalogue.description import shipped_named
+from cudashim_tools.compare_windows import compare, dll_functions
 from support import build, nvidia, windows
 
 HELLO = build.ROOT / "examples/hello/hello.c"

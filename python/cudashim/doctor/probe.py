@@ -10,9 +10,9 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._locator import PACKAGE
-from ..codegen.description import Description
-from ..codegen.release import Release
+from .._roots import PACKAGE
+from ..catalogue.description import Description
+from ..catalogue.release import Release
 
 _CHILD = (
     "import sys; sys.path[:] = sys.argv[2:]; import json; "

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..codegen.description import shipped_named
+from ..catalogue.description import shipped_named
 from .survey import Library, Machine
 from .versions import numbers
 

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 
-from ..codegen.description import shipped_named
+from ..catalogue.description import shipped_named
 from ..terminal import paint, printable, table
 from .problems import Problem
 from .survey import Library, Machine

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from .. import _locator
-from ..codegen.description import Description, shipped_named
+from ..catalogue.description import Description, shipped_named
 from .probe import Probe, probe
 from .versions import is_newer, labelled_version
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ..codegen.description import Description
+from ..catalogue.description import Description
 
 
 def labelled_version(description: Description, cuda: int, path: str) -> str | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import _locator
 from .._locator import Target
-from ..codegen.layout import shim_folder
+from ..layout import shim_folder
 from .evidence import Evidence, gather
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from ..codegen.errors import UserError
+from ..errors import UserError
 from ..terminal import printable
 from .choice import Choice
 from .links import folder_of_links

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from .. import _locator, loader, majors
-from ..codegen.description import shipped
+from ..catalogue.description import shipped
 from .programs import programs_of
 from .python_packages import Package, packages_of
 

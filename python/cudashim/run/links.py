@@ -10,8 +10,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..codegen.files import scratch_beside
-from ..codegen.layout import cache_folder
+from ..files import scratch_beside
+from ..layout import cache_folder
 
 
 def folder_of_links(files: Sequence[Path]) -> Path:

@@ -5,17 +5,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..codegen import names
-from ..codegen.build import shipped_manifest
-from ..codegen.description import Description, shipped
-from ..codegen.manifest import Manifest
-from . import naming
+from ..catalogue import shapes
+from ..catalogue.description import Description, shipped
+from ..catalogue.manifest import Manifest, shipped_manifest
+from . import identities
 from .binaries import Binary
 from .bundle import Bundle
 from .choosing import MajorChooser
 from .contents import Contents, Member
+from .identities import Identity
 from .mentions import Mention
-from .naming import Identity
 from .reading import Reading, read_all
 from .tree import Tree
 
@@ -71,9 +70,9 @@ def analyse(
         for need in binary.needs:
             targets = bundle.targets(name, need)
             copies = (bundle.copies[target] for target in sorted(targets & bundle.copies.keys()))
-            identity = next(copies, None) or naming.identify_need(need, binary)
+            identity = next(copies, None) or identities.identify_need(need, binary)
             if identity is None:
-                if naming.is_nvidias(need):
+                if identities.is_nvidias(need):
                     not_covered[need].append(name)
                 continue
             use = direct[name][need] = uses.of(identity, name, need)
@@ -84,7 +83,7 @@ def analyse(
                 use.is_still_linked = True
             else:
                 use.is_shimmed = True
-                is_repaired = naming.is_hashed(need) and need in shipped_shims
+                is_repaired = identities.is_hashed(need) and need in shipped_shims
                 if not is_repaired and not targets & bundle.drop_ins.keys():
                     to_replace[name][need] = use
 
@@ -169,6 +168,6 @@ def _unversioned_owner(
         is_exported = any(symbol in copy.exports for copy in copies[need])
         if is_exported and not (symbol.startswith("_Z") and use.library.name == "cufile"):
             return use
-        if not use.manifest.version_node and names.matches(symbol, use.library.headers.match):
+        if not use.manifest.version_node and shapes.matches(symbol, use.library.headers.match):
             return use
     return None

@@ -9,8 +9,8 @@ from typing import Any
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from ..codegen.errors import UserError
-from ..codegen.exports import has_shim_note
+from ..errors import UserError
+from ..records import has_shim_note
 
 MAGIC = b"\x7fELF"
 _WEAK = 2

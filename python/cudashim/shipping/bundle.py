@@ -4,8 +4,8 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from . import naming
-from .naming import Identity
+from . import identities
+from .identities import Identity
 from .reading import Reading, is_part_of_cudashim
 from .tree import Tree
 
@@ -47,12 +47,12 @@ class Bundle:
     def _find_copies(self) -> None:
         for name, binary in self._reading.binaries.items():
             own_name = self._own_name(name)
-            is_shipped_shim = own_name.startswith("libshim_") and naming.is_hashed(own_name)
+            is_shipped_shim = own_name.startswith("libshim_") and identities.is_hashed(own_name)
             if is_shipped_shim or is_part_of_cudashim(name):
                 continue
-            if identity := naming.identify_file(name, binary):
+            if identity := identities.identify_file(name, binary):
                 self.copies[name] = identity
-            elif owner := naming.owner_of_plugin(own_name):
+            elif owner := identities.owner_of_plugin(own_name):
                 self._plugins[name] = owner.name
 
     def _own_name(self, name: str) -> str:

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from ..codegen.errors import UserError
+from ..errors import UserError
 from .tree import Module, Tree
 
 

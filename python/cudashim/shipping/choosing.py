@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from .. import majors
-from . import naming
+from . import identities
 from .bundle import Bundle
 from .reading import Reading
 from .tree import Tree
@@ -46,7 +46,7 @@ class MajorChooser:
     def _of_binary(self, name: str) -> set[int]:
         """By its static runtime, and by those of its needs that only one major has."""
         binary = self.reading.binaries[name]
-        needed = filter(None, (naming.identify_need(need, binary) for need in binary.needs))
+        needed = filter(None, (identities.identify_need(need, binary) for need in binary.needs))
         found = {identity.majors[0] for identity in needed if len(identity.majors) == 1}
         runtime = self.reading.static_runtimes.get(name)
         return found or ({runtime} if runtime else set())

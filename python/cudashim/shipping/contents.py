@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from tqdm import tqdm
 
-from ..codegen.errors import UserError
+from ..errors import UserError
 from .binaries import MAGIC
 
 # PyTorch with every library inside is about 5 GiB in 13,000 files.

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from ..codegen.errors import UserError
+from ..errors import UserError
 from .contents import CHUNK
 
 

@@ -10,10 +10,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from .. import majors
-from ..codegen.description import Description, shipped, shipped_named
-from ..codegen.errors import UserError
-from ..codegen.targets import needed_by
-from . import naming
+from ..catalogue.description import Description, shipped, shipped_named
+from ..catalogue.targets import needed_by
+from ..errors import UserError
+from . import identities
 from .analysis import Analysis
 
 _TOOLKIT = "cuda-toolkit"  # It supplies nothing but its extras.
@@ -39,7 +39,7 @@ def supply_of(analysis: Analysis) -> Supply:
     shimmed = [(use.library, use.cuda) for use in analysis.uses if use.is_shimmed]
     linked = {library.name for library, _ in shimmed}
     still_needed = [use.library for use in analysis.uses if use.is_still_linked]
-    still_needed += filter(None, map(naming.shares_wheel_with, analysis.not_covered))
+    still_needed += filter(None, map(identities.shares_wheel_with, analysis.not_covered))
     for name, mentions in analysis.opened_by_name.items():
         # Code that searches by a pattern is a fall back for the links, which shims now serve.
         is_opened = name not in linked and not all(each.is_pattern for each in mentions)

@@ -4,9 +4,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..codegen.files import scratch_beside
-from ..codegen.layout import shim_folder
-from ..codegen.release import Release
+from ..catalogue.release import Release
+from ..files import scratch_beside
+from ..layout import shim_folder
 from ..terminal import printable, size_in_words, some, table
 from .analysis import Analysis, Use, analyse
 from .contents import open_contents

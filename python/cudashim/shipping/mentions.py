@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..codegen.description import shipped
-from .naming import stem_of
+from ..catalogue.description import shipped
+from .identities import stem_of
 
 _FILE_NAME = re.compile(rb"lib[\w.+*?{%$\[-]+")
 _ANY_NAME = re.compile(rb"lib[*?{%$\[]")  # Such as lib{name}.so, which alone says nothing.

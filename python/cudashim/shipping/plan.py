@@ -5,9 +5,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from ..codegen.errors import UserError
-from ..codegen.layout import shim_folder
-from ..codegen.render import private_node
+from ..errors import UserError
+from ..layout import shim_folder
 from . import tags
 from .analysis import Analysis, Use
 from .binaries import Binary, read_binary
@@ -84,7 +83,7 @@ class Plan:
     def _shim(self, use: Use) -> HashedShim:
         file = self._file_of(use, "private")
         if file not in self._shims:
-            node = private_node(use.library.name, use.cuda) if use.manifest.version_node else ""
+            node = use.library.private_node(use.cuda) if use.manifest.version_node else ""
             self._shims[file] = hashed_copy(file, node, self._scratch)
         return self._shims[file]
 

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..codegen.build import shipped_manifest
-from ..codegen.description import shipped_named
-from ..codegen.errors import UserError
-from ..codegen.layout import CUDA_MAJORS
-from . import naming
+from ..catalogue.description import shipped_named
+from ..catalogue.manifest import shipped_manifest
+from ..errors import UserError
+from ..layout import CUDA_MAJORS
+from . import identities
 from .binaries import MAGIC, Binary, constant_ranges, read_binary
 from .contents import Contents, Member, copy_out, is_for_windows
 from .mentions import Mention, in_data, in_python, in_settings
@@ -62,7 +62,7 @@ def _read_member(member: Member, scratch: Path, reading: Reading) -> None:
     path = member.path or copy_out(member, scratch / "binary")
     if binary := read_binary(path):
         own_name = binary.soname or posixpath.basename(member.name)
-        if naming.identify_file(member.name, binary) or naming.is_nvidias(own_name):
+        if identities.identify_file(member.name, binary) or identities.is_nvidias(own_name):
             reading.binaries[member.name] = binary
         else:
             reading.binaries[member.name] = _only_c_exports(binary)

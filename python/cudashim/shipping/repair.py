@@ -8,9 +8,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..codegen.errors import UserError
-from ..codegen.files import scratch_beside
-from ..codegen.interrupts import uninterrupted
+from ..errors import UserError
+from ..files import scratch_beside
+from ..interrupts import uninterrupted
 from .analysis import analyse
 from .checking import check
 from .contents import copy_out, open_contents

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from elftools.elf.hash import ELFHashTable
 
-from ..codegen.errors import UserError
+from ..errors import UserError
 from .binaries import Binary, read_binary, string_table
 
 

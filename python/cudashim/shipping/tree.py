@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from .. import loader
-from ..codegen.errors import UserError
+from ..errors import UserError
 from .binaries import Binary, read_binary
 from .contents import Contents
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..codegen.errors import UserError
+from ..errors import UserError
 
 MARKER = ".cudashim-toolkit"
 _REQUIRED_TOOLS = "cudafe++ fatbinary nvlink ptxas".split()

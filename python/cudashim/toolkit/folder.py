@@ -6,11 +6,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..codegen.errors import UserError
-from ..codegen.installation import find_includes, find_library_folders
-from ..codegen.layout import CUDA_MAJORS
-from ..codegen.output import output_folder
-from ..codegen.render import fill
+from ..errors import UserError
+from ..installation import find_includes, find_library_folders
+from ..layout import CUDA_MAJORS
+from ..output import output_folder
 from ..terminal import printable, some
 from .compiler import MARKER, Compiler, examine, find_nvcc
 from .headers import add_headers
@@ -75,7 +74,7 @@ def _add_compiler(compiler: Compiler, new: Path) -> None:
     (new / "bin").mkdir()
     # A copy: build systems follow a link to nvcc back to the toolkit that it came from.
     shutil.copy(compiler.bin / "nvcc", new / "bin")
-    (new / "bin" / "nvcc.profile").write_text(fill("nvcc.profile"))
+    shutil.copyfile(Path(__file__).with_name("nvcc.profile"), new / "bin/nvcc.profile")
     for tool in compiler.tools:
         (new / "bin" / tool.name).symlink_to(tool)
     (new / "original-bin").symlink_to(compiler.bin)

@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..codegen import names
-from ..codegen.errors import UserError
-from ..codegen.layout import ROOT
+from ..catalogue import shapes
+from ..errors import UserError
+from ..layout import PREFIX
 
 # What is taken from a folder that also holds the C library's headers. The compiler finds the rest.
 _CUDAS = ("cu*", "nv*", "npp*", "nccl*", "crt", "cccl", "thrust", "cooperative_groups*")
@@ -21,7 +21,7 @@ _REQUIRED = {
 
 def add_headers(includes: Sequence[Path], folder: Path, nvcc: Path) -> None:
     folder.mkdir()
-    shutil.copyfile(ROOT / "include" / "cudashim.h", folder / "cudashim.h")
+    shutil.copyfile(PREFIX / "include" / "cudashim.h", folder / "cudashim.h")
     for source in (each.resolve() for each in includes if each.name != "cccl"):
         _link_entries(source, folder, _CUDAS if (source / "stdio.h").exists() else ["*"])
     for header, (wheel, conda) in _REQUIRED.items():
@@ -34,7 +34,7 @@ def add_headers(includes: Sequence[Path], folder: Path, nvcc: Path) -> None:
 
 def _link_entries(source: Path, target: Path, patterns: Sequence[str] = ("*",)) -> None:
     """The first to bring a header wins. Folders that several bring are merged."""
-    for entry in sorted(each for each in source.iterdir() if names.matches(each.name, patterns)):
+    for entry in sorted(each for each in source.iterdir() if shapes.matches(each.name, patterns)):
         link = target / entry.name
         if not os.path.lexists(link):
             link.symlink_to(entry)

@@ -7,11 +7,11 @@ import sysconfig
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..codegen.description import Description, shipped
-from ..codegen.errors import UserError
-from ..codegen.layout import shim_folder
-from ..codegen.targets import needed_by
-from ..shipping.naming import is_nvidias, stem_of
+from ..catalogue.description import Description, shipped
+from ..catalogue.targets import needed_by
+from ..errors import UserError
+from ..layout import shim_folder
+from ..shipping.identities import is_nvidias, stem_of
 
 _EMPTY_ARCHIVE = b"!<arch>\n"
 

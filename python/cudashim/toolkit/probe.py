@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from ..codegen.errors import UserError
+from ..errors import UserError
 
 _SOURCE = """
 #include <cuda_fp16.h>

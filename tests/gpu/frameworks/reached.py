@@ -7,7 +7,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from cudashim.codegen.description import shipped
+from cudashim.catalogue.description import shipped
 
 
 class Api(ctypes.Structure):

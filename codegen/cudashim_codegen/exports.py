@@ -8,8 +8,9 @@ from typing import Any
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from . import names
-from .errors import UserError
+from cudashim.catalogue import shapes
+from cudashim.errors import UserError
+from cudashim.records import has_shim_note
 
 # What every linker adds, and what therefore belongs to no library's interface.
 _LINKER_SYMBOLS = {
@@ -76,17 +77,13 @@ def _read(elf: Any, path: Path) -> Exports:
             data.append(name)
             continue
         functions[name] = nodes.get(version, "")
-        for text, shape in ((name, names.IDENTIFIER), (functions[name], names.VERSION_NODE)):
+        for text, shape in ((name, shapes.IDENTIFIER), (functions[name], shapes.VERSION_NODE)):
             if not shape.fits(text):
                 raise UserError(f"{path}: exports {text[:80]!r}, which is not {shape.description}")
     sonames = [tag.soname for tag in sections["SHT_DYNAMIC"].iter_tags("DT_SONAME")]
     return Exports(
         sonames[0] if sonames else "", functions, tuple(sorted(data)), has_shim_note(elf)
     )
-
-
-def has_shim_note(elf: Any) -> bool:
-    return any(b"cudashim\0" in segment.data() for segment in elf.iter_segments("PT_NOTE"))
 
 
 def _version_nodes(section: Any) -> dict[int, str]:

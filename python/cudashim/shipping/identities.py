@@ -6,8 +6,8 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from ..codegen.build import shipped_manifest
-from ..codegen.description import Description, shipped
+from ..catalogue.description import Description, shipped
+from ..catalogue.manifest import shipped_manifest
 from .binaries import Binary
 
 # NVIDIA's libraries that have no shim, and other majors of those that have.

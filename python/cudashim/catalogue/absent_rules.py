@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from . import names
+from . import shapes
 from .toml_table import Table
 
 # The types that a description may name, with their C++ spelling and size.
@@ -83,18 +83,18 @@ class AbsentRules:
 
 def read_absent_rules(table: Table) -> AbsentRules:
     table.allow("status code missing_code types functions entry_points")
-    status = names.spelling(table.get("status", str, "", names.TYPE))
+    status = shapes.spelling(table.get("status", str, "", shapes.TYPE))
     code = table.number("code", -(2**31), 2**31 - 1, None if status else -1)
     types, functions = table.table("types"), table.table("functions")
     versions = table.table("entry_points")
-    values = {names.spelling(key): _value(types, key) for key in types.keys(names.TYPE)}
+    values = {shapes.spelling(key): _value(types, key) for key in types.keys(shapes.TYPE)}
     return AbsentRules(
         status=status,
         code=code,
         missing_code=table.number("missing_code", -(2**31), 2**31 - 1, code),
         types={status: "code", **values} if status else values,
-        functions={key: _rule(functions.table(key)) for key in functions.keys(names.NAME_PATTERN)},
-        entry_points={k: versions.number(k, 0, 65535) for k in versions.keys(names.NAME_PATTERN)},
+        functions={key: _rule(functions.table(key)) for key in functions.keys(shapes.NAME_PATTERN)},
+        entry_points={k: versions.number(k, 0, 65535) for k in versions.keys(shapes.NAME_PATTERN)},
     )
 
 

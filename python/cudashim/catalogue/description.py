@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import names
+from ..errors import UserError
+from ..layout import CUDA_MAJORS, STUBS
+from . import shapes
 from .absent_rules import AbsentRules, read_absent_rules
-from .errors import UserError
-from .layout import CUDA_MAJORS, STUBS
 from .toml_table import Table
 
 FORMAT = 1
@@ -98,13 +98,19 @@ class Description:
 
     def undeclared_type(self, function: str) -> str:
         rules = self.undeclared.items()
-        return next((c_type for pattern, c_type in rules if names.matches(function, [pattern])), "")
+        return next(
+            (c_type for pattern, c_type in rules if shapes.matches(function, [pattern])), ""
+        )
 
     def private_soname(self, cuda: int) -> str:
         if self.system == "windows":  # Its loader knows a DLL by its name alone.
             return f"shim_{self.name}_{cuda}.dll"
         soname = self.builds[cuda].soname
         return f"libshim_{self.name}{soname[soname.rindex('.so') :]}"
+
+    def private_node(self, cuda: int) -> str:
+        """The private form's symbol version, where the real library has one."""
+        return f"CUDASHIM_{self.name.upper()}_{cuda}"
 
     def manifest_name(self, cuda: int) -> str:
         """What comes with the driver serves every CUDA major."""
@@ -121,7 +127,7 @@ def read_description(path: Path) -> Description:
         f"shared_data private_functions link_stub absent toolkit_extra wheel_also_holds {_BUILD_KEYS}"
     )
     top.number("format", 1, FORMAT)
-    name = top.get("name", str, shape=names.LIBRARY_NAME)
+    name = top.get("name", str, shape=shapes.LIBRARY_NAME)
     if name.lower() == "locator":
         top.fail("name", "libshim_locator.so is taken; choose another name")
     absent = read_absent_rules(top.table("absent"))
@@ -132,21 +138,21 @@ def read_description(path: Path) -> Description:
     return Description(
         path=path,
         name=name,
-        title=top.get("title", str, name, names.LINE),
+        title=top.get("title", str, name, shapes.LINE),
         is_driver=top.get("driver", bool, False),
         in_toolkit=top.get("toolkit", bool, False),
-        consequence=top.get("consequence", str, "calls to it will fail", names.LINE),
-        cure=top.get("cure", str, "", names.LINE),
-        needs=top.items("needs", str, names.LIBRARY_NAME),
-        toolkit_extra=top.get("toolkit_extra", str, "", names.PACKAGE),
-        wheel_also_holds=top.items("wheel_also_holds", str, names.FILE_PATTERN),
+        consequence=top.get("consequence", str, "calls to it will fail", shapes.LINE),
+        cure=top.get("cure", str, "", shapes.LINE),
+        needs=top.items("needs", str, shapes.LIBRARY_NAME),
+        toolkit_extra=top.get("toolkit_extra", str, "", shapes.PACKAGE),
+        wheel_also_holds=top.items("wheel_also_holds", str, shapes.FILE_PATTERN),
         builds=builds,
         headers=_headers(top.table("headers"), absent.status),
         version=_version(top.table("version")),
-        undeclared=_types(top.table("undeclared"), names.NAME_PATTERN),
-        private_data=top.items("private_data", str, names.NAME_PATTERN),
-        shared_data={key: shared.number(key, 1, 4096) for key in shared.keys(names.IDENTIFIER)},
-        private_functions=top.items("private_functions", str, names.NAME_PATTERN),
+        undeclared=_types(top.table("undeclared"), shapes.NAME_PATTERN),
+        private_data=top.items("private_data", str, shapes.NAME_PATTERN),
+        shared_data={key: shared.number(key, 1, 4096) for key in shared.keys(shapes.IDENTIFIER)},
+        private_functions=top.items("private_functions", str, shapes.NAME_PATTERN),
         link_stub=_link_stub(top.table("link_stub")),
         absent=absent,
     )
@@ -187,20 +193,20 @@ def _holder(key: str, top: Table, own: Table) -> Table:
 
 def _build(top: Table, own: Table) -> Build:
     holder = functools.partial(_holder, top=top, own=own)
-    soname = holder("soname").get("soname", str, shape=names.SONAME)
+    soname = holder("soname").get("soname", str, shape=shapes.SONAME)
     node = holder("version_node").get("version_node", str, "").replace("{soname}", soname)
-    if not names.VERSION_NODE.fits(node):
-        holder("version_node").fail("version_node", f"is not {names.VERSION_NODE.description}")
+    if not shapes.VERSION_NODE.fits(node):
+        holder("version_node").fail("version_node", f"is not {shapes.VERSION_NODE.description}")
     build = Build(
         soname=soname,
         version_node=node,
-        wheel=holder("wheel").get("wheel", str, "", names.PACKAGE),
-        wheel_versions=holder("wheel_versions").get("wheel_versions", str, "", names.BOUNDS),
-        wheel_folders=holder("wheel_folders").items("wheel_folders", str, names.RELATIVE_PATH),
-        plugins=holder("plugins").items("plugins", str, names.FILE_PATTERN),
-        required_plugins=holder("required_plugins").items("required_plugins", str, names.SONAME),
-        declare=_types(top.table("declare"), names.IDENTIFIER)
-        | _types(own.table("declare"), names.IDENTIFIER),
+        wheel=holder("wheel").get("wheel", str, "", shapes.PACKAGE),
+        wheel_versions=holder("wheel_versions").get("wheel_versions", str, "", shapes.BOUNDS),
+        wheel_folders=holder("wheel_folders").items("wheel_folders", str, shapes.RELATIVE_PATH),
+        plugins=holder("plugins").items("plugins", str, shapes.FILE_PATTERN),
+        required_plugins=holder("required_plugins").items("required_plugins", str, shapes.SONAME),
+        declare=_types(top.table("declare"), shapes.IDENTIFIER)
+        | _types(own.table("declare"), shapes.IDENTIFIER),
     )
     return dataclasses.replace(
         build, windows=_windows_build(top.table("windows"), own.table("windows"), build)
@@ -213,56 +219,58 @@ def _windows_build(top: Table, own: Table, linux: Build) -> Build | None:
     if not top.values and not own.values:
         return None
 
-    def items(key: str, shape: names.Shape, default: tuple[str, ...] = ()) -> tuple[str, ...]:
+    def items(key: str, shape: shapes.Shape, default: tuple[str, ...] = ()) -> tuple[str, ...]:
         return _holder(key, top, own).items(key, str, shape, default)
 
     homes = (folder.removesuffix("/lib") for folder in linux.wheel_folders)
     folders = tuple(f"{home}/{folder}" for home in homes for folder in _DLL_FOLDERS)
     return dataclasses.replace(
         linux,
-        soname=_holder("dll", top, own).get("dll", str, shape=names.DLL),
+        soname=_holder("dll", top, own).get("dll", str, shape=shapes.DLL),
         version_node="",
-        aliases=items("aliases", names.DLL_PATTERN),
-        wheel_folders=items("wheel_folders", names.RELATIVE_PATH, folders),
-        plugins=items("plugins", names.DLL_PATTERN),
-        required_plugins=items("required_plugins", names.DLL),
-        own_functions=items("functions", names.IDENTIFIER),
+        aliases=items("aliases", shapes.DLL_PATTERN),
+        wheel_folders=items("wheel_folders", shapes.RELATIVE_PATH, folders),
+        plugins=items("plugins", shapes.DLL_PATTERN),
+        required_plugins=items("required_plugins", shapes.DLL),
+        own_functions=items("functions", shapes.IDENTIFIER),
     )
 
 
-def _types(table: Table, shape: names.Shape) -> dict[str, str]:
-    return {key: names.spelling(table.get(key, str, shape=names.TYPE)) for key in table.keys(shape)}
+def _types(table: Table, shape: shapes.Shape) -> dict[str, str]:
+    return {
+        key: shapes.spelling(table.get(key, str, shape=shapes.TYPE)) for key in table.keys(shape)
+    }
 
 
 def _headers(table: Table, status: str) -> Headers:
     table.allow("files optional apart passes language system match error_enum release_typedefs")
-    files = table.items("files", str, names.HEADER)
+    files = table.items("files", str, shapes.HEADER)
     if not files:
         table.fail("files", "name at least one header")
     language = table.get("language", str, "c")
     if language not in ("c", "c23", "c++"):
         table.fail("language", 'must be "c", "c23" or "c++"')
     passes = [
-        Table({"passes": macros}, table.path, table.where).items("passes", str, names.DEFINITION)
+        Table({"passes": macros}, table.path, table.where).items("passes", str, shapes.DEFINITION)
         for macros in table.items("passes", list)
     ]
     return Headers(
         files=files,
-        optional=table.items("optional", str, names.RELATIVE_PATH),
-        apart=table.items("apart", str, names.RELATIVE_PATH),
+        optional=table.items("optional", str, shapes.RELATIVE_PATH),
+        apart=table.items("apart", str, shapes.RELATIVE_PATH),
         passes=tuple(passes) or ((),),
         language=language,
         uses_system=table.get("system", bool, True),
-        match=table.items("match", str, names.NAME_PATTERN),
-        error_enum=table.get("error_enum", str, status, names.IDENTIFIER),
-        release_typedefs=table.get("release_typedefs", str, "", names.IDENTIFIER),
+        match=table.items("match", str, shapes.NAME_PATTERN),
+        error_enum=table.get("error_enum", str, status, shapes.IDENTIFIER),
+        release_typedefs=table.get("release_typedefs", str, "", shapes.IDENTIFIER),
     )
 
 
 def _version(table: Table) -> Version:
     table.allow("macros scale major")
     version = Version(
-        macros=table.items("macros", str, names.IDENTIFIER),
+        macros=table.items("macros", str, shapes.IDENTIFIER),
         scale=table.items("scale", int, default=(10000, 100, 1)),
         major=table.get("major", int) if "major" in table.values else None,
     )
@@ -276,7 +284,7 @@ def _version(table: Table) -> Version:
 def _link_stub(table: Table) -> LinkStub:
     table.allow("text function returns")
     return LinkStub(
-        text=table.get("text", str, "", names.LINE),
-        function=table.get("function", str, "", names.IDENTIFIER),
+        text=table.get("text", str, "", shapes.LINE),
+        function=table.get("function", str, "", shapes.IDENTIFIER),
         returns=table.number("returns", 0, 65535, 0),
     )

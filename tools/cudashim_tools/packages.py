@@ -13,9 +13,9 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .errors import UserError
-from .files import scratch_beside, write_text
-from .layout import cache_folder
+from cudashim.errors import UserError
+from cudashim.files import scratch_beside, write_text
+from cudashim.layout import cache_folder
 
 HEADERS = ("*/include/*",)
 _LISTING = ".members.json"

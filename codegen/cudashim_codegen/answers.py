@@ -5,8 +5,7 @@ import fnmatch
 import re
 from dataclasses import dataclass
 
-from . import cpp
-from .absent_rules import (
+from cudashim.catalogue.absent_rules import (
     DRIVER_HOOKS,
     SCALARS,
     Field,
@@ -17,10 +16,12 @@ from .absent_rules import (
     Value,
     is_pointer,
 )
-from .description import Description
-from .errors import UserError
-from .manifest import Function, Manifest
-from .release import CUDA_SCALE
+from cudashim.catalogue.description import Description
+from cudashim.catalogue.manifest import Function, Manifest
+from cudashim.catalogue.release import CUDA_SCALE
+from cudashim.errors import UserError
+
+from . import cpp
 
 _MOST_ANSWERS = 64  # runtime::kMostAnswers
 _NO_RULE = Rule(None, (), "", 1)

@@ -1,21 +1,15 @@
 """What CMake runs: renders the checked-in manifests into the build tree."""
 
 import argparse
-import functools
 import sys
 from pathlib import Path
 
-from .description import Description, shipped, shipped_named
-from .errors import UserError
-from .layout import CUDA_MAJORS, SYSTEMS
-from .manifest import Manifest, read_manifest
+from cudashim.catalogue.description import shipped, shipped_named
+from cudashim.catalogue.manifest import shipped_manifest
+from cudashim.errors import UserError
+from cudashim.layout import CUDA_MAJORS, SYSTEMS
+
 from .render import Shim, render_catalogue, render_shims
-
-_read_once = functools.cache(read_manifest)
-
-
-def shipped_manifest(description: Description, cuda: int) -> Manifest:
-    return _read_once(description.path.with_name(description.manifest_name(cuda)))
 
 
 def chosen_shims(libraries: list[str], majors: list[str]) -> list[Shim]:

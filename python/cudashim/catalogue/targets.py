@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..errors import UserError
 from .description import Build, Description
-from .errors import UserError
 
 
 @dataclass(frozen=True)

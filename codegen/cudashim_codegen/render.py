@@ -9,14 +9,15 @@ from pathlib import Path
 
 import jinja2
 
+from cudashim.catalogue.description import Description, on_system, shipped
+from cudashim.catalogue.manifest import Function, Manifest
+from cudashim.catalogue.targets import Target, family_of, target_of
+from cudashim.errors import UserError
+from cudashim.files import write_text
+from cudashim.layout import TEMPLATES
+
 from . import cpp
 from .answers import Body, first_versions, plan_answers
-from .description import Description, on_system, shipped
-from .errors import UserError
-from .files import write_text
-from .layout import TEMPLATES
-from .manifest import Function, Manifest
-from .targets import Target, family_of, target_of
 
 _MOST_FUNCTIONS = 65535  # The slow path gets a function's number in 16 bits.
 
@@ -65,11 +66,6 @@ def render_catalogue(system: str, output: Path) -> None:
         for cuda in sorted(description.builds, reverse=True)
     ]
     write_text(output / "catalogue.cpp", fill("catalogue.cpp", targets=targets))
-
-
-def private_node(name: str, cuda: int) -> str:
-    """The private form's symbol version, where the real library has one."""
-    return f"CUDASHIM_{name.upper()}_{cuda}"
 
 
 def fill(template: str, **values: object) -> str:
@@ -142,7 +138,7 @@ def _export_lists(shim: Shim) -> dict[str, str]:
     for name, function in sorted(manifest.functions.items()):
         nodes[function.node].append(name)
     nodes[manifest.version_node] += others
-    own_node = private_node(description.name, shim.cuda) if any(nodes) else ""
+    own_node = description.private_node(shim.cuda) if any(nodes) else ""
     return {
         "dropin.map": fill("exports.map", nodes=nodes),
         "private.map": fill("exports.map", nodes={own_node: symbols}),

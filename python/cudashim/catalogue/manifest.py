@@ -1,19 +1,21 @@
 """A manifest: a library's functions and status codes, as sorted text."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import names
-from .errors import UserError
-from .files import read_text
+from ..errors import UserError
+from ..files import read_text
+from . import shapes
+from .description import Description
 from .release import Release
 
 FORMAT = 1
 SIZE_LIMIT = 16 * 1024 * 1024
-_KIND = names.Shape(
+_KIND = shapes.Shape(
     r"void|integer|pointer|float|double|struct\d+|other|described|unknown", "a kind of value"
 )
 
@@ -85,7 +87,7 @@ def read_manifest(path: Path) -> Manifest:
                 functions[function.name] = function
             elif key == "error":
                 code, _, name = rest.partition(" ")
-                errors[int(code)] = _fitting(name, names.IDENTIFIER)
+                errors[int(code)] = _fitting(name, shapes.IDENTIFIER)
             elif key == "source":
                 sources.append(rest)
             elif key and not key.startswith("#"):
@@ -101,17 +103,24 @@ def read_manifest(path: Path) -> Manifest:
     )
 
 
+_read_once = functools.cache(read_manifest)
+
+
+def shipped_manifest(description: Description, cuda: int) -> Manifest:
+    return _read_once(description.path.with_name(description.manifest_name(cuda)))
+
+
 def _fact(key: str, value: str) -> str:
     if key == "format":
         if value != str(FORMAT):
             raise ValueError(f"format {value}, but this cudashim reads format {FORMAT}")
         return value
     if key == "library":
-        return _fitting(value, names.LIBRARY_NAME)
+        return _fitting(value, shapes.LIBRARY_NAME)
     if key == "release":
         return str(Release.parse(value))
     if key == "version-node":
-        return "" if value == "-" else _fitting(value, names.VERSION_NODE)
+        return "" if value == "-" else _fitting(value, shapes.VERSION_NODE)
     raise ValueError(f"unknown kind of line {key[:40]!r}")
 
 
@@ -121,15 +130,15 @@ def _function(text: str, default_node: str) -> Function:
         raise ValueError("expected a function's name, first release, kind of value and type")
     name, node, since, kind, c_type = match.groups()
     return Function(
-        name=_fitting(name, names.IDENTIFIER),
+        name=_fitting(name, shapes.IDENTIFIER),
         since=Release.parse(since),
         kind=_fitting(kind, _KIND),
         type=c_type,
-        node=default_node if node is None else _fitting(node, names.VERSION_NODE),
+        node=default_node if node is None else _fitting(node, shapes.VERSION_NODE),
     )
 
 
-def _fitting(text: str, shape: names.Shape) -> str:
+def _fitting(text: str, shape: shapes.Shape) -> str:
     if not shape.fits(text):
         raise ValueError(f"{text[:80]!r} is not {shape.description}")
     return text

@@ -11,17 +11,18 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from cudashim.catalogue.description import Description, shipped, shipped_named
+from cudashim.catalogue.manifest import Manifest, format_manifest, merge
+from cudashim.catalogue.release import Release
+from cudashim.catalogue.targets import needed_by
+from cudashim.catalogue.toml_table import Table
+from cudashim.errors import UserError
+from cudashim.files import write_text
+from cudashim_codegen.exports import Exports, find_library_file, read_exports
+from cudashim_codegen.scan import scan
+
 from . import packages
-from .description import Description, shipped, shipped_named
-from .errors import UserError
-from .exports import Exports, find_library_file, read_exports
-from .files import write_text
 from .library_table import update_library_table
-from .manifest import Manifest, format_manifest, merge
-from .release import Release
-from .scan import scan
-from .targets import needed_by
-from .toml_table import Table
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import re
 
-from .build import shipped_manifest
-from .description import Description, shipped
-from .files import write_text
-from .layout import CUDA_MAJORS, ROOT
+from cudashim.catalogue.description import Description, shipped
+from cudashim.catalogue.manifest import shipped_manifest
+from cudashim.files import write_text
+from cudashim.layout import CUDA_MAJORS, SOURCES
 
-PAGE = ROOT / "docs" / "libraries.md"
+PAGE = SOURCES / "docs" / "libraries.md"
 
 
 def library_table() -> str:

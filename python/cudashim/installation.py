@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .catalogue.release import CUDA_SCALE, Release
 from .errors import UserError
 from .layout import CUDA_MAJORS
-from .release import CUDA_SCALE, Release
 
 _WHEEL_ROOTS = ("nvidia/*", "lib/python3*/site-packages/nvidia/*", "Lib/site-packages/nvidia/*")
 _VERSION_LINE = re.compile(rb"^\s*#\s*define\s+CUDA(?:RT)?_VERSION\s+(\d+)", re.MULTILINE)

@@ -4,17 +4,18 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from .build import shipped_manifest
-from .description import Description, read_description, shipped, shipped_named
-from .errors import UserError
+from cudashim import __version__
+from cudashim.catalogue.description import Description, read_description, shipped, shipped_named
+from cudashim.catalogue.manifest import format_manifest, shipped_manifest
+from cudashim.catalogue.release import Release
+from cudashim.errors import UserError
+from cudashim.files import write_text
+from cudashim.installation import Includes, find_includes, find_library_folders
+from cudashim.layout import CUDA_MAJORS, SOURCES, SYSTEMS
+from cudashim.output import output_folder
+
 from .exports import Exports, find_library_file, read_exports
-from .files import write_text
 from .headers import find_header
-from .installation import Includes, find_includes, find_library_folders
-from .layout import CUDA_MAJORS, ROOT, SYSTEMS
-from .manifest import format_manifest
-from .output import output_folder
-from .release import Release
 from .render import Shim, fill, render_shims
 from .scan import OtherMajorError, scan
 
@@ -123,5 +124,5 @@ def _write_project(shims: Sequence[Shim], folder: Path) -> None:
     for system in SYSTEMS:
         render_shims(shims, system, folder / "generated" / system)
     for part in ("src", "include", "cmake"):
-        shutil.copytree(ROOT / part, folder / part, copy_function=shutil.copyfile)
-    write_text(folder / "CMakeLists.txt", fill("CMakeLists.txt"))
+        shutil.copytree(SOURCES / part, folder / part, copy_function=shutil.copyfile)
+    write_text(folder / "CMakeLists.txt", fill("CMakeLists.txt", version=__version__))

@@ -6,13 +6,15 @@ from pathlib import Path, PurePosixPath
 
 import pefile
 
-from . import names, packages
-from .build import shipped_manifest
-from .description import Description, shipped_named
-from .errors import UserError
-from .files import write_text
+from cudashim.catalogue import shapes
+from cudashim.catalogue.description import Description, shipped_named
+from cudashim.catalogue.manifest import shipped_manifest
+from cudashim.errors import UserError
+from cudashim.files import write_text
+from cudashim_codegen.render import Shim
+
+from . import packages
 from .refresh import sources_of
-from .render import Shim
 
 MACHINE = "win_amd64"
 # The driver's DLLs are in no wheel, but some have their import libraries. From CUDA 13 on,
@@ -39,7 +41,7 @@ def compare(description: Description, cuda: int) -> tuple[bool, str]:
         name
         for name in theirs
         if name not in shim.manifest.functions
-        and not names.matches(name, description.private_functions)
+        and not shapes.matches(name, description.private_functions)
     ]
     words = f"{len(files)} releases; {len(theirs)} functions in {package}"
     return not lacking, words + (f"; NOT IN THE SHIM: {' '.join(lacking)}" if lacking else "")
@@ -54,7 +56,7 @@ def dll_functions(path: Path) -> list[str]:
             symbol.name.decode()
             for symbol in dll.DIRECTORY_ENTRY_EXPORT.symbols
             if symbol.name
-            and names.IDENTIFIER.fits(symbol.name.decode())
+            and shapes.IDENTIFIER.fits(symbol.name.decode())
             and any(section.contains_rva(symbol.address) for section in code)
         )
 
@@ -79,7 +81,7 @@ def _file_in(shim: Shim, members: list[str]) -> str:
         if shim.description.is_driver:
             if member.name == f"{shim.description.name}.lib":
                 return str(member)
-        elif str(member.parent) in build.wheel_folders and names.matches(
+        elif str(member.parent) in build.wheel_folders and shapes.matches(
             member.name, [build.soname, *build.aliases]
         ):
             return str(member)

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import names
-from .description import Description
-from .errors import UserError
+from cudashim.catalogue import shapes
+from cudashim.catalogue.description import Description
+from cudashim.catalogue.manifest import Function, Manifest
+from cudashim.catalogue.release import Release
+from cudashim.errors import UserError
+
 from .exports import Exports
 from .headers import kind_of, read_headers
-from .manifest import Function, Manifest
-from .release import Release
 
 
 class OtherMajorError(UserError):
@@ -40,7 +41,7 @@ def scan(
     _refuse_data(description, exports.data if exports else sorted(declared.data))
     if exports:
         private = description.private_functions
-        nodes = {n: node for n, node in exports.functions.items() if not names.matches(n, private)}
+        nodes = {n: node for n, node in exports.functions.items() if not shapes.matches(n, private)}
     node = max(
         sorted(set(nodes.values())),
         key=Counter(nodes.values()).__getitem__,
@@ -55,7 +56,7 @@ def scan(
     for name, own_node in nodes.items():
         if name in declared.functions:
             result = declared.functions[name].result_type
-            kind, c_type = kind_of(result), names.spelling(result.spelling)
+            kind, c_type = kind_of(result), shapes.spelling(result.spelling)
         else:
             c_type = build.declare.get(name) or description.undeclared_type(name)
             kind = "described" if c_type else "unknown"
@@ -66,7 +67,7 @@ def scan(
 
 def _refuse_data(description: Description, exported: Sequence[str]) -> None:
     known = [*description.private_data, *description.shared_data]
-    data = [name for name in exported if not names.matches(name, known)]
+    data = [name for name in exported if not shapes.matches(name, known)]
     if data:
         raise UserError(
             f"{description.name} exports data ({', '.join(map(repr, data[:5]))}). "

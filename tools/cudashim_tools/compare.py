@@ -3,10 +3,12 @@
 import argparse
 import sys
 
-from . import compare_windows, names
-from .build import shipped_manifest
-from .description import Description, shipped
-from .errors import UserError
+from cudashim.catalogue import shapes
+from cudashim.catalogue.description import Description, shipped
+from cudashim.catalogue.manifest import shipped_manifest
+from cudashim.errors import UserError
+
+from . import compare_windows
 from .refresh import exports_of, newest_source
 
 
@@ -29,7 +31,7 @@ def compare(description: Description, cuda: int, machine: str) -> tuple[bool, st
         if name not in manifest.functions or node != manifest.version_node
     }
     private = {
-        name for name in theirs.functions if names.matches(name, description.private_functions)
+        name for name in theirs.functions if shapes.matches(name, description.private_functions)
     }
     lacking -= private
     differences = {

@@ -11,13 +11,14 @@ from typing import Any
 from clang import cindex
 from clang.cindex import CursorKind, TypeKind
 
-from . import names
-from .description import Description, Headers
-from .errors import UserError
-from .layout import STANDINS
-from .release import CUDA_SCALE, Release
+from cudashim.catalogue import shapes
+from cudashim.catalogue.description import Description, Headers
+from cudashim.catalogue.release import CUDA_SCALE, Release
+from cudashim.errors import UserError
 
 Cursor = Any  # libclang's bindings have no type annotations.
+
+STANDINS = Path(__file__).absolute().with_name("standins")
 
 _PROBE = "cudashim_version_part_"
 _LANGUAGES = {"c": "-xc -std=gnu17", "c23": "-xc -std=gnu2x", "c++": "-xc++ -std=gnu++17"}
@@ -163,7 +164,7 @@ class _Reader:
     def _is_own(self, cursor: Cursor, name: str) -> bool:
         patterns = self.description.headers.match
         if patterns:
-            return names.matches(name, patterns)
+            return shapes.matches(name, patterns)
         return Path(cursor.location.file.name).resolve() in self.own_files
 
     def _function(self, cursor: Cursor) -> None:
@@ -172,7 +173,7 @@ class _Reader:
             return
         if cursor.linkage != cindex.LinkageKind.EXTERNAL or _is_inline(cursor):
             return
-        if not names.IDENTIFIER.fits(name):
+        if not shapes.IDENTIFIER.fits(name):
             place = cursor.location
             raise UserError(f"{place.file}:{place.line}: the symbol {name!r} is no C identifier")
         self.found.functions[name] = cursor
@@ -199,7 +200,7 @@ class _Reader:
                 continue
             if constant.spelling.startswith(_PROBE):
                 self.version_parts[int(constant.spelling[len(_PROBE) :])] = constant.enum_value
-            elif names.IDENTIFIER.fits(constant.spelling) and abs(constant.enum_value) < 2**31 - 1:
+            elif shapes.IDENTIFIER.fits(constant.spelling) and abs(constant.enum_value) < 2**31 - 1:
                 self.found.errors.setdefault(constant.enum_value, constant.spelling)
 
     def _match_typedefs(self) -> None:

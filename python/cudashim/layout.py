@@ -1,0 +1,24 @@
+"""Where things are, in a checkout and in the installed package."""
+
+import os
+from pathlib import Path
+
+from . import _roots
+
+SOURCES = Path(_roots.SOURCES)
+PREFIX = Path(_roots.PREFIX)
+LIB = PREFIX / "lib" / "cudashim"
+STUBS = SOURCES / "stubs"
+TEMPLATES = SOURCES / "templates"
+
+CUDA_MAJORS = (11, 12, 13)
+SYSTEMS = ("linux", "windows")
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("CUDASHIM_CACHE") or Path(base) / "cudashim").absolute()
+
+
+def shim_folder(cuda: int, form: str = "private", lib: Path = LIB) -> Path:
+    return lib / f"cuda{cuda}" / ("dropin" if form == "dropin" else "")
