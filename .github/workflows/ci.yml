@@ -11,6 +11,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # The tests build the last release.
       - uses: actions/cache@v4
         with:
           path: ${{ runner.temp }}/cudashim-cache
