@@ -40,6 +40,17 @@ set(cudashim_cxx_flags
   -U_GLIBCXX_ASSERTIONS -U_GLIBCXX_DEBUG -D_GLIBCXX_NO_ASSERTIONS -Wall -Wextra)
 target_compile_options(cudashim_options INTERFACE
   "-ffile-prefix-map=${CUDASHIM_ROOT}=." "$<$<COMPILE_LANGUAGE:CXX>:${cudashim_cxx_flags}>")
+# The C++ namespace carries a hash of the headers. Static shims of different cudashim versions then
+# each get their own code in one link, in place of another's with other structs.
+file(GLOB_RECURSE cudashim_headers "${CUDASHIM_ROOT}/src/*.hpp")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${cudashim_headers})
+set(cudashim_hash "")
+foreach(header IN LISTS cudashim_headers)
+  file(SHA1 "${header}" cudashim_header_hash)
+  string(SHA1 cudashim_hash "${cudashim_hash}${cudashim_header_hash}")
+endforeach()
+string(SUBSTRING ${cudashim_hash} 0 8 cudashim_hash)
+target_compile_definitions(cudashim_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:cudashim=cudashim_${cudashim_hash}>")
 # The start files would add a constructor.
 target_link_options(cudashim_options INTERFACE -nostartfiles)
 include("${CMAKE_CURRENT_LIST_DIR}/systems/${CUDASHIM_SYSTEM}.cmake")
@@ -60,7 +71,7 @@ function(cudashim_add_objects target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-cudashim_add_objects(cudashim_core support parse os/${CUDASHIM_SYSTEM}/parse os/${CUDASHIM_SYSTEM} locate bind)
+cudashim_add_objects(cudashim_core support parse os/${CUDASHIM_SYSTEM}/parse os/${CUDASHIM_SYSTEM} search bind)
 cudashim_add_objects(cudashim_runtime runtime)
 cudashim_add_objects(cudashim_driver driver)
 

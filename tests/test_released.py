@@ -26,3 +26,18 @@ def test_every_symbol_is_still_exported_with_its_version(recorded):
     for places, symbols in recorded["exports"].items():
         for symbol in symbols.split():
             assert set(places.split()) <= set(now[symbol]), symbol
+
+
+@pytest.mark.parametrize("released_first", [True, False])
+def test_static_shims_of_two_versions_work_in_one_link(machine, released_first):
+    old = build.link("static", "cuda", lib=released.prefix() / "lib/cudashim")
+    new = build.link("static", "cudart")
+    program = build.compile_c("probe.c", *(old + new if released_first else new + old))
+    assert machine.output(program, "runtime", "driver") == ["100", "100"]
+    real = {"CUDASHIM_CUDART_PATH": build.fake(1), "CUDASHIM_CUDA_PATH": build.fake_driver(2)}
+    assert machine.output(program, "runtime", "driver", **real) == [
+        "loaded 1",
+        "1",
+        "loaded 2",
+        "2",
+    ]

@@ -108,7 +108,7 @@ def _files_of(shim: Shim, known: Mapping[str, Description]) -> dict[str, str]:
         for relative in family_of(description, shim.cuda, known)
     ]
     return {
-        "names.inc": fill("names.inc", name=description.name),
+        "symbols.inc": fill("symbols.inc", name=description.name),
         "functions.inc": fill("functions.inc", functions=functions, answers=answers),
         "variables.inc": fill("variables.inc", variables=description.shared_data),
         "shim.cpp": fill(

@@ -1,6 +1,6 @@
 // The slots and the trampolines of functions.inc, the same on every CPU and system. The CPU's file
 // defines `forward`, which uses .Lslots and .Lindex, and `api_function`.
-#define CUDASHIM_FORWARD(name, answer, release) function name;
+#define CUDASHIM_FORWARD(name, fallback, release) function name;
 
 // `forward` leaves the label 1 at its entry to the slow path, where the slot points at first.
 .macro function name

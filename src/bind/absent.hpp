@@ -1,4 +1,4 @@
-// What the generated answers are made of.
+// The helpers that generated fallbacks call.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,8 @@ struct Errors {
 bool is_known(const Errors& errors, Word code);
 const char* error_name(const Errors& errors, Word code);
 
-// The explanation for our own failure codes. For the others their name: the prose is NVIDIA's.
+// For our own failure codes, the explanation. For the others their name, as we do not copy
+// NVIDIA's messages.
 const char* error_string(const Library& library, const Errors& errors, Word code);
 
 }  // namespace cudashim::absent

@@ -8,7 +8,7 @@
 
 namespace cudashim::api {
 
-int load(const Library& library) { return settle(library, Occasion::request) ? 1 : 0; }
+int load(const Library& library) { return ensure_bound(library, Trigger::request) ? 1 : 0; }
 
 const char* path(const Library& library) {
   const Outcome* found = library.state.found;
@@ -21,8 +21,8 @@ const char* step(const Library& library) {
 }
 
 int has_function(const Library& library, const char* name) {
-  if (name == nullptr || !settle(library, Occasion::call)) return 0;
-  Names names(library.names);
+  if (name == nullptr || !ensure_bound(library, Trigger::call)) return 0;
+  PackedNames names(library.names);
   for (std::size_t index = 0; index < library.functions.size(); ++index) {
     if (equals(names.next(), name)) return is_forwarded(library, index) ? 1 : 0;
   }
@@ -31,7 +31,7 @@ int has_function(const Library& library, const char* name) {
 
 int add_folder(const Library& library, const char* folder) {
   if (folder == nullptr || *folder == '\0' || library.state.found != nullptr) return 0;
-  const os::Unnoticed unnoticed;
+  const os::CallerStateGuard caller_state;
   const std::size_t size = std::strlen(folder) + 1;
   auto* added = static_cast<AddedFolder*>(std::malloc(sizeof(AddedFolder) + size));
   if (added == nullptr) return 0;
@@ -43,7 +43,7 @@ int add_folder(const Library& library, const char* folder) {
 }
 
 const char* explain(const Library& library) {
-  settle(library, Occasion::call);
+  ensure_bound(library, Trigger::call);
   return explanation(library);
 }
 

@@ -2,10 +2,10 @@
 
 #include "bind/fork.hpp"
 #include "bind/outcome.hpp"
-#include "cpu.hpp"
+#include "bind/slots.hpp"
 #include "exports.hpp"
-#include "locate/settings.hpp"
 #include "os/process.hpp"
+#include "search/settings.hpp"
 
 namespace cudashim {
 namespace {
@@ -13,86 +13,94 @@ namespace {
 // A hook on dlopen that calls us would otherwise recurse without end.
 constexpr int kDeepestReentry = 2;
 
-Address slow_entry(const Library& library, std::size_t index) {
-  const char* entry = library.trampolines + index * cpu::kTrampolineSize + cpu::kSlowEntryOffset;
-  return const_cast<char*>(entry);
-}
+// The result of one attempt to bind.
+struct Binding {
+  enum class Status : std::uint8_t {
+    bound,   // The slots point into the real library.
+    absent,  // There is no real library.
+    // In these two, the call comes from inside this thread's own loading of the library, such as
+    // from its constructor. No slot is written: other threads must wait for the constructor.
+    reentered,         // `handle` serves this one call.
+    reentered_absent,  // No handle could be had.
+  };
 
-Address answer_or_stop(const Library& library, std::size_t index, Address answer) {
-  if (answer != nullptr) return answer;
+  Status status;
+  void* handle = nullptr;
+};
+
+Address fallback_or_stop(const Library& library, std::size_t index, Address fallback) {
+  if (fallback != nullptr) return fallback;
   Arena arena;
-  os::print(arena.join("cudashim: ", Names(library.names).after(index),
+  os::print(arena.join("cudashim: ", PackedNames(library.names).after(index),
                        " cannot be forwarded, and no header says what it returns. Stopping.\n",
                        explanation(library), "\n"));
   os::stop();
 }
 
-// Racers all store the same values, so none needs to wait for another.
+Address slot_target(const Library& library, std::size_t index, Address real) {
+  const Address target =
+      library.runtime != nullptr ? library.runtime->target_for(library, index, real) : real;
+  // A missing function stays on the slow path, which warns when it is called.
+  return target != nullptr ? target : slow_entry(library, index);
+}
+
+// Threads that race here all store the same values, so none needs to wait for another.
 void bind_every_slot(const Library& library, void* handle) {
   const os::Exports exports(handle);
-  Names names(library.names);
+  PackedNames names(library.names);
   for (std::size_t index = 0; index < library.functions.size(); ++index) {
-    Address real = exports.find(names.next());
-    std::atomic<Address>& slot = library.slots[index];
-    // Compared, since a slow racer must not undo the runtime's switch of a slot to a wrapper.
-    for (Address old = slot;;) {
-      Address target =
-          library.runtime != nullptr ? library.runtime->target_for(library, index, real) : real;
-      // A missing function stays on the slow path, which says so when it is called.
-      if (target == nullptr) target = slow_entry(library, index);
-      if (slot.compare_exchange_strong(old, target)) break;
-    }
+    const Address real = exports.find(names.next());
+    // The slot is read before the target is chosen: the runtime may switch it to a wrapper between.
+    Address current = nullptr;
+    do {
+      current = read_slot(library, index);
+    } while (!replace_slot(library, index, current, slot_target(library, index, real)));
   }
   library.state.bound = true;
 }
 
-bool may_search(const State& state, Occasion occasion) {
-  if (occasion == Occasion::request) return true;
-  return !state.gave_up && (occasion == Occasion::call || state.failure == nullptr);
+bool may_search(const State& state, Trigger trigger) {
+  if (trigger == Trigger::request) return true;
+  return !state.gave_up && (trigger == Trigger::call || state.failure == nullptr);
 }
 
-// Sets `reentered` to a handle for this one call, if the thread is in the middle of loading it:
-// other threads must not get at a library whose constructors are still running.
-bool settle(const Library& library, Occasion occasion, std::optional<void*>& reentered) {
-  State& state = library.state;
-  if (state.bound) return true;
-  if (!may_search(state, occasion) && state.found == nullptr) return false;
+Binding try_to_bind(const Library& library, Trigger trigger) {
+  using Status = Binding::Status;
+  const State& state = library.state;
+  if (state.bound) return {Status::bound};
+  if (!may_search(state, trigger) && state.found == nullptr) return {Status::absent};
 
-  const os::Unnoticed unnoticed;
-  const InLoader in_loader(&library);
+  const os::CallerStateGuard caller_state;
+  const LoaderGuard loader_guard(&library);
+  if (loader_guard.depth() > kDeepestReentry) return {Status::reentered_absent};
   const Outcome* found = state.found;
   void* handle = found != nullptr ? found->handle : nullptr;
-  if (in_loader.depth() > 0) {
-    if (in_loader.depth() > kDeepestReentry)
-      handle = nullptr;
-    else if (handle == nullptr)
-      handle = search_and_load(library, false);
-    reentered = handle;
-    return false;
+  if (loader_guard.depth() > 0) {
+    if (handle == nullptr) handle = search_without_publishing(library);
+    return {handle != nullptr ? Status::reentered : Status::reentered_absent, handle};
   }
-  if (handle == nullptr) handle = search_and_load(library, true);
-  if (handle != nullptr) {
-    bind_every_slot(library, handle);
-  } else if (occasion != Occasion::registration) {
-    give_up(library);
+
+  if (handle == nullptr) handle = search_and_publish(library);
+  if (handle == nullptr) {
+    if (trigger != Trigger::registration) give_up(library);
+    return {Status::absent};
   }
-  return handle != nullptr;
+  bind_every_slot(library, handle);
+  return {Status::bound};
 }
 
-Address while_loading(const Library& library, std::size_t index, void* handle) {
-  if (handle == nullptr) return answer_or_stop(library, index, library.answer(index).absent);
-  const os::Unnoticed unnoticed;
-  const InLoader in_loader(&library);
-  const Address real = os::Exports(handle).find(Names(library.names).after(index));
-  return real != nullptr ? real : answer_or_stop(library, index, library.answer(index).missing);
+Address find_function(const Library& library, std::size_t index, void* handle) {
+  const os::CallerStateGuard caller_state;
+  const LoaderGuard loader_guard(&library);
+  return os::Exports(handle).find(PackedNames(library.names).after(index));
 }
 
-Address when_missing(const Library& library, std::size_t index) {
-  const os::Unnoticed unnoticed;
+Address when_symbol_is_missing(const Library& library, std::size_t index) {
+  const os::CallerStateGuard caller_state;
   if (!library.warned[index].exchange(true)) {
     Arena arena;
     log(arena, Level::warn,
-        arena.join(Names(library.names).after(index), " is not in ",
+        arena.join(PackedNames(library.names).after(index), " is not in ",
                    library.state.found.load()->path, ", so this call fails. It needs ",
                    library.title, " ",
                    nth_string(library.releases, library.functions[index].release), " or later."));
@@ -101,46 +109,49 @@ Address when_missing(const Library& library, std::size_t index) {
   if (library.runtime != nullptr && (role == Role::status || role == Role::launch)) {
     library.runtime->function_is_missing(library);
   }
-  return answer_or_stop(library, index, library.answer(index).missing);
+  return fallback_or_stop(library, index, library.fallback(index).symbol_missing);
 }
 
-// Null if the library has been found meanwhile.
-Address when_absent(const Library& library, std::size_t index) {
+// Null if another thread has found the library meanwhile.
+Address when_library_is_missing(const Library& library, std::size_t index) {
   const bool is_launch = library.runtime != nullptr && library.role(index) == Role::launch;
   if (is_launch && !library.runtime->launch_fails(library)) return nullptr;
-  // Only from the slow entry, so that a library that is found later keeps the slot.
-  const Address answer = answer_or_stop(library, index, library.answer(index).absent);
-  Address expected = slow_entry(library, index);
-  library.slots[index].compare_exchange_strong(expected, answer);
-  return answer;
+  const Address target = fallback_or_stop(library, index, library.fallback(index).library_missing);
+  replace_slot(library, index, slow_entry(library, index), target);
+  return target;
 }
 
 }  // namespace
 
-bool settle(const Library& library, Occasion occasion) {
-  std::optional<void*> reentered;
-  return settle(library, occasion, reentered);
+bool ensure_bound(const Library& library, Trigger trigger) {
+  return try_to_bind(library, trigger).status == Binding::Status::bound;
 }
 
 bool is_forwarded(const Library& library, std::size_t index) {
-  const os::Unnoticed unnoticed;
-  const InLoader in_loader(&library);
-  const os::Exports exports(library.state.found.load()->handle);
-  return exports.find(Names(library.names).after(index)) != nullptr;
+  return find_function(library, index, library.state.found.load()->handle) != nullptr;
+}
+
+Address resolve(const Library& library, std::size_t index) {
+  const bool registers = library.role(index) == Role::registers;
+  const Fallback& fallback = library.fallback(index);
+  for (;;) {
+    const Binding binding = try_to_bind(library, registers ? Trigger::registration : Trigger::call);
+    switch (binding.status) {
+      case Binding::Status::bound: {
+        const Address target = read_slot(library, index);
+        const bool is_missing = target == slow_entry(library, index);
+        return is_missing ? when_symbol_is_missing(library, index) : target;
+      }
+      case Binding::Status::reentered: {
+        const Address real = find_function(library, index, binding.handle);
+        return real != nullptr ? real : fallback_or_stop(library, index, fallback.symbol_missing);
+      }
+      case Binding::Status::reentered_absent:
+        return fallback_or_stop(library, index, fallback.library_missing);
+      case Binding::Status::absent:
+        if (const Address target = when_library_is_missing(library, index)) return target;
+    }
+  }
 }
 
 }  // namespace cudashim
-
-extern "C" cudashim::Address cudashim_resolve(const cudashim::Library& library, std::size_t index) {
-  using namespace cudashim;
-  const bool registers = library.role(index) == Role::registers;
-  for (;;) {
-    std::optional<void*> reentered;
-    if (settle(library, registers ? Occasion::registration : Occasion::call, reentered)) {
-      const Address target = library.slots[index].load(std::memory_order_acquire);
-      return target != slow_entry(library, index) ? target : when_missing(library, index);
-    }
-    if (reentered) return while_loading(library, index, *reentered);
-    if (const Address answer = when_absent(library, index)) return answer;
-  }
-}

@@ -5,19 +5,20 @@
 
 namespace cudashim {
 
-enum class Occasion : std::uint8_t {
-  registration,  // Searches once; a failure is not final.
-  call,          // Searches unless that has failed for good.
-  request,       // The API's load: searches again.
+// What asks for the real library. It decides whether to search again after a failure.
+enum class Trigger : std::uint8_t {
+  registration,  // Searches only the first time, and its failure is not final.
+  call,          // Searches unless an earlier call has failed.
+  request,       // The C API's `load`: always searches.
 };
 
-// Whether the real library is loaded and the slots are bound.
-bool settle(const Library& library, Occasion occasion);
+// Loads the real library and binds the slots, unless that is done. Returns whether they are bound.
+bool ensure_bound(const Library& library, Trigger trigger);
 
 // Whether the bound library has function `index`.
 bool is_forwarded(const Library& library, std::size_t index);
 
-}  // namespace cudashim
+// The address that this call of function `index` goes to. The trampolines' slow path jumps there.
+Address resolve(const Library& library, std::size_t index);
 
-// Where function `index` goes. The trampolines' slow path calls this and jumps there.
-extern "C" cudashim::Address cudashim_resolve(const cudashim::Library& library, std::size_t index);
+}  // namespace cudashim

@@ -8,16 +8,17 @@
 namespace cudashim {
 namespace {
 
-constexpr std::size_t kSeats = 256;  // A thread that finds none goes on unmarked.
+constexpr std::size_t kMostEntries = 256;  // If all are taken, a thread goes on without one.
 constexpr int kLongestWaitInMilliseconds = 1000;
 
-// A table, not thread-local data: fork must see all threads, and it cannot fail to be allocated.
-struct Seat {
+// One LoaderGuard. They are in a fixed table, not in thread-local data, because a fork has to see
+// those of all threads, and allocating thread-local data can fail.
+struct LoaderEntry {
   std::atomic<std::uintptr_t> thread;
   std::atomic<const void*> library;
 };
 
-Seat seats[kSeats];
+LoaderEntry loader_entries[kMostEntries];
 std::atomic<int> forks_waiting;
 std::atomic<bool> watching_forks;
 std::atomic<std::uintptr_t> lock_holder;
@@ -31,7 +32,7 @@ void take_lock() {
     if (holder == self) break;
     if (tries <= 1000) continue;
     os::sleep_a_millisecond();
-    // Destructors that run at exit unregister their kernels, and must not wait for the dead.
+    // Destructors that run at exit unregister their kernels, and must not wait for a killed thread.
     if (os::was_killed(holder) && lock_holder.compare_exchange_strong(holder, self)) lock_depth = 0;
   }
   os::tell_sanitizer_acquired(&lock_holder);
@@ -45,8 +46,8 @@ void release_lock() {
 
 bool another_is_in_loader() {
   const std::uintptr_t self = os::thread_id();
-  for (const Seat& seat : seats) {
-    const std::uintptr_t thread = seat.thread;
+  for (const LoaderEntry& entry : loader_entries) {
+    const std::uintptr_t thread = entry.thread;
     if (thread != 0 && thread != self) return true;
   }
   return false;
@@ -68,53 +69,54 @@ void after_fork_in_parent() {
 }
 
 void after_fork_in_child() {
-  for (Seat& seat : seats) {
-    if (seat.thread != 0 && seat.thread != os::thread_id()) seat.thread = 0;
+  for (LoaderEntry& entry : loader_entries) {
+    if (entry.thread != 0 && entry.thread != os::thread_id()) entry.thread = 0;
   }
   release_lock();
   forks_waiting = 0;
 }
 
-std::size_t take_seat() {
-  for (std::size_t i = 0; i < kSeats; ++i) {
+std::size_t claim_entry() {
+  for (std::size_t i = 0; i < kMostEntries; ++i) {
     std::uintptr_t nobody = 0;
-    if (seats[i].thread.compare_exchange_strong(nobody, os::thread_id())) return i;
+    if (loader_entries[i].thread.compare_exchange_strong(nobody, os::thread_id())) return i;
   }
-  return kSeats;
+  return kMostEntries;
 }
 
-void leave_seat(std::size_t seat) {
-  if (seat != kSeats) seats[seat].thread = 0;
+void release_entry(std::size_t entry) {
+  if (entry != kMostEntries) loader_entries[entry].thread = 0;
 }
 
 }  // namespace
 
-InLoader::InLoader(const void* library) {
-  // Racers may each add the handlers, which then run twice. Waiting for the first could hang.
+LoaderGuard::LoaderGuard(const void* library) {
+  // Racing threads may each add the handlers, which then run twice. That does no harm, whereas
+  // waiting for the first thread could hang.
   if (!watching_forks) {
     os::on_fork(before_fork, after_fork_in_parent, after_fork_in_child);
     watching_forks = true;
   }
-  bool is_marked = false;
-  for (const Seat& seat : seats) {
-    if (seat.thread != os::thread_id()) continue;
-    is_marked = true;
-    if (seat.library == library) ++depth_;
+  bool is_nested = false;
+  for (const LoaderEntry& entry : loader_entries) {
+    if (entry.thread != os::thread_id()) continue;
+    is_nested = true;
+    if (entry.library == library) ++depth_;
   }
-  seat_ = take_seat();
-  for (int waited = 0; !is_marked && forks_waiting != 0 && waited < kLongestWaitInMilliseconds;
+  entry_ = claim_entry();
+  for (int waited = 0; !is_nested && forks_waiting != 0 && waited < kLongestWaitInMilliseconds;
        ++waited) {
-    leave_seat(seat_);
+    release_entry(entry_);
     os::sleep_a_millisecond();
-    seat_ = take_seat();
+    entry_ = claim_entry();
   }
-  if (seat_ != kSeats) seats[seat_].library = library;
+  if (entry_ != kMostEntries) loader_entries[entry_].library = library;
 }
 
-InLoader::~InLoader() { leave_seat(seat_); }
+LoaderGuard::~LoaderGuard() { release_entry(entry_); }
 
-Locked::Locked() { take_lock(); }
+RuntimeLock::RuntimeLock() { take_lock(); }
 
-Locked::~Locked() { release_lock(); }
+RuntimeLock::~RuntimeLock() { release_lock(); }
 
 }  // namespace cudashim

@@ -5,32 +5,33 @@
 
 namespace cudashim {
 
-// Marks this thread as being inside the loader for `library`. It excludes no other thread and so
-// cannot deadlock. A fork waits for marked threads, for a second at most, since a child that is
+// Records that this thread is inside the system's loader on behalf of `library`. It is no lock, and
+// so cannot deadlock. A fork waits for such threads, for a second at most, since a child that is
 // made in the middle of dlopen inherits a broken loader.
-class InLoader {
+class LoaderGuard {
  public:
-  explicit InLoader(const void* library);
-  InLoader(const InLoader&) = delete;
-  InLoader& operator=(const InLoader&) = delete;
-  ~InLoader();
+  explicit LoaderGuard(const void* library);
+  LoaderGuard(const LoaderGuard&) = delete;
+  LoaderGuard& operator=(const LoaderGuard&) = delete;
+  ~LoaderGuard();
 
-  // How many marks the thread had for this library already: constructors and hooks call back.
+  // How many guards the thread already had for this library. Above 0, the library's constructor
+  // or a hook on dlopen has called back into the shim.
   [[nodiscard]] int depth() const { return depth_; }
 
  private:
-  std::size_t seat_ = 0;
+  std::size_t entry_ = 0;
   int depth_ = 0;
 };
 
-// The one lock, for recorded kernels. Its holder may take it again, and a fork takes it first.
-// Nothing that holds it may call the loader.
-class Locked {
+// Holds the shim's only lock, which guards the runtime's recorded kernels. It is recursive, and a
+// fork takes it first. Code that holds it must not call the loader.
+class RuntimeLock {
  public:
-  Locked();
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
-  ~Locked();
+  RuntimeLock();
+  RuntimeLock(const RuntimeLock&) = delete;
+  RuntimeLock& operator=(const RuntimeLock&) = delete;
+  ~RuntimeLock();
 };
 
 }  // namespace cudashim

@@ -6,46 +6,50 @@
 #include <cstdint>
 #include <span>
 
-#include "bind/names.hpp"
+#include "bind/packed_names.hpp"
 #include "bind/published.hpp"
-#include "locate/target.hpp"
+#include "search/target.hpp"
 
 namespace cudashim {
 
 using Word = std::uintptr_t;  // An integer or pointer argument.
 using Address = void*;        // Of a function, whatever its signature.
 
+// What binding has to know about a function beyond its name. Only the runtime's shim acts on it.
 enum class Role : std::uint8_t {
   plain,
   status,       // Returns the library's status code, which cudaGetLastError would repeat.
-  launch,       // Once it has failed, the caller has cached the failure.
-  registers,    // Kernel registration: runs before main, so its failed search is not the last.
+  launch,       // Launches a kernel. nvcc's code caches its failure, so absence becomes final.
+  registers,    // Registers kernels. It runs before main, so a failed search is tried again later.
   uses_handle,  // Takes a handle that registration gave out.
-  get_error,
-  peek_error,
+  get_error,    // cudaGetLastError
+  peek_error,   // cudaPeekAtLastError
 };
 
-// What a function does when it cannot be forwarded. Null where its return type is not known.
-struct Answer {
-  Address absent;   // There is no real library.
-  Address missing;  // The real library lacks this function.
+// The functions that are called when a call cannot be forwarded. Null where its return type is not
+// known, in which case the process stops.
+struct Fallback {
+  Address library_missing;  // There is no real library.
+  Address symbol_missing;   // The real library lacks this function.
 };
 
+// Indexes into the tables of a Library.
 struct Function {
-  std::uint8_t answer;
-  std::uint8_t release;
+  std::uint8_t fallback;
+  std::uint8_t release;  // The first that has the function.
 };
 
-// What a search came to. Never changed once others can see it, and never freed: its text is out.
+// A search's result. Immutable once published. Never freed, since the C API hands out its strings.
 struct Outcome {
-  void* handle;
+  void* handle;  // Null if the library was not found.
   const char* step;
   const char* path;
   const char* explanation;
-  const Outcome* replaced;  // So that leak checkers see the earlier one as in use.
+  const Outcome* replaced;  // Keeps the earlier failure reachable, for leak checkers.
   bool deserves_warning;
 };
 
+// A linked list of the folders given to the C API's `add_folder`, newest first.
 struct AddedFolder {
   const AddedFolder* earlier;
   const char* path;
@@ -56,9 +60,10 @@ struct State {
   Published<Outcome> found;
   Published<Outcome> failure;
   Published<AddedFolder> added;
-  std::atomic<bool> gave_up;  // Calls search no more.
-  std::atomic<bool> bound;    // Every slot has its last value.
-  // The first outcome is stored here, so a plugin with the static form leaves nothing behind.
+  std::atomic<bool> gave_up;  // A call has failed to find the library, so calls no longer search.
+  std::atomic<bool> bound;    // Every slot has been pointed at the real library.
+  // The first outcome is stored here and not on the heap, so that a plugin which holds the static
+  // form leaks nothing when it is unloaded.
   std::atomic<bool> first_is_taken;
   Outcome first;
   char first_text[2048];
@@ -67,33 +72,38 @@ struct State {
 struct Library;
 class Search;
 
-// What the runtime's shim adds to binding. The others do not link it.
+// The points at which src/runtime takes part in binding. Only the runtime's shim has these.
 struct RuntimeHooks {
-  bool (*publish)(const Library&, const Outcome&);  // False if it has to stay absent.
+  // Replays recorded kernels and publishes the outcome. False if the runtime has to stay absent.
+  bool (*publish)(const Library&, const Outcome&);
+  // The address for a slot: `real`, or a wrapper around it.
   Address (*target_for)(const Library&, std::size_t index, Address real);
-  bool (*launch_fails)(const Library&);  // False if the runtime has been found meanwhile.
+  // Makes absence final. False if the runtime has been found meanwhile.
+  bool (*launch_fails)(const Library&);
+  // Makes cudaGetLastError report the missing function.
   void (*function_is_missing)(const Library&);
 };
 
+// The generated shim.cpp defines one. Arrays without a size have an entry for each function.
 struct Library {
   const Target& target;
-  const char* title;  // What its releases are releases of.
+  const char* title;  // The product named in "It needs CUDA 12.0 or later".
   State& state;
   const char* trampolines;
-  std::atomic<Address>* slots;
-  std::atomic<bool>* warned;
+  std::atomic<Address>* slots;  // See bind/slots.hpp.
+  std::atomic<bool>* warned;    // That the real library lacks the function.
   std::span<const Function> functions;
-  const char* names;     // For Names.
-  const char* releases;  // Each ends with a NUL.
-  const Answer* answers;
-  const Role* roles;  // Of each answer.
+  const char* names;     // For PackedNames.
+  const char* releases;  // For nth_string.
+  const Fallback* fallbacks;
+  const Role* roles;  // One for each fallback.
   const RuntimeHooks* runtime;
   void (*after_loading)(Search&);  // Null, unless it shares variables.
   int missing_code;
 
-  [[nodiscard]] Role role(std::size_t index) const { return roles[functions[index].answer]; }
-  [[nodiscard]] const Answer& answer(std::size_t index) const {
-    return answers[functions[index].answer];
+  [[nodiscard]] Role role(std::size_t index) const { return roles[functions[index].fallback]; }
+  [[nodiscard]] const Fallback& fallback(std::size_t index) const {
+    return fallbacks[functions[index].fallback];
   }
 };
 

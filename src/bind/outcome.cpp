@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "locate/explain.hpp"
-#include "locate/search.hpp"
-#include "locate/settings.hpp"
 #include "os/process.hpp"
+#include "search/explain.hpp"
+#include "search/search.hpp"
+#include "search/settings.hpp"
 
 namespace cudashim {
 namespace {
@@ -77,12 +77,19 @@ List<Text> added_folders(Arena& arena, const State& state) {
 
 }  // namespace
 
-void* search_and_load(const Library& library, bool may_publish) {
+void* search_without_publishing(const Library& library) {
   Arena arena;
   Search search(arena, library.target, Search::Goal::load);
   search.added_folders = added_folders(arena, library.state);
   search.run();
-  if (!may_publish) return search.handle;
+  return search.handle;
+}
+
+void* search_and_publish(const Library& library) {
+  Arena arena;
+  Search search(arena, library.target, Search::Goal::load);
+  search.added_folders = added_folders(arena, library.state);
+  search.run();
 
   const Text explained = explain(search);
   log(arena, Level::debug, explained);

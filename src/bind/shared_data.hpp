@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "locate/search.hpp"
+#include "search/search.hpp"
 
 namespace cudashim {
 

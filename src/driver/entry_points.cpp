@@ -41,7 +41,7 @@ Match find(const Library& library, const std::uint16_t* first_versions,
   const View wanted = reinterpret_cast<const char*>(query.name);
   Match legacy;
   Match per_thread;
-  Names names(library.names);
+  PackedNames names(library.names);
   // The names are sorted, so a later variant is a newer one.
   for (std::size_t index = 0; index < library.functions.size(); ++index) {
     View symbol = names.next();

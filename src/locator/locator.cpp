@@ -1,11 +1,11 @@
 #include "locator/locator.hpp"
 
 #include "bind/fork.hpp"
-#include "locate/explain.hpp"
-#include "locate/search.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
+#include "search/explain.hpp"
+#include "search/search.hpp"
 
 using namespace cudashim;
 
@@ -33,14 +33,14 @@ const Target* cudashim_locator_describe(std::size_t index, const char** name, in
 
 void* cudashim_locator_search(const Target* target, const char* goal,
                               cudashim_locator_report report) {
-  const os::Unnoticed unnoticed;
+  const os::CallerStateGuard caller_state;
   Arena arena;
   Search::Goal kind = equals(goal, "survey") ? Search::Goal::survey : Search::Goal::find;
   if (equals(goal, "load")) kind = Search::Goal::load;
   Search search(arena, *target, kind);
   {
     // Not while reporting: the callback waits for Python's lock, which a forking thread holds.
-    const InLoader in_loader(target);
+    const LoaderGuard loader_guard(target);
     search.run(equals(goal, "loaded") ? goal : "");
   }
   bool has_reported_winner = false;

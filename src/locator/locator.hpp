@@ -2,7 +2,7 @@
 // callers come from one build, so this interface is private to them.
 #pragma once
 
-#include "locate/target.hpp"
+#include "search/target.hpp"
 #include "system.hpp"
 
 namespace cudashim {

@@ -35,26 +35,26 @@ void tell_sanitizer_acquired(const void* address);
 std::uintptr_t thread_word();
 void set_thread_word(std::uintptr_t value);
 
-// The calling thread's error codes come back as they were.
-class KeptError {
+// Restores errno, and on Windows the last error, when it goes out of scope.
+class ErrorCodeGuard {
  public:
-  KeptError();
-  KeptError(const KeptError&) = delete;
-  KeptError& operator=(const KeptError&) = delete;
-  ~KeptError();
+  ErrorCodeGuard();
+  ErrorCodeGuard(const ErrorCodeGuard&) = delete;
+  ErrorCodeGuard& operator=(const ErrorCodeGuard&) = delete;
+  ~ErrorCodeGuard();
 
  private:
   std::uint64_t codes_;
 };
 
-// Keeps our work from the calling thread: its error codes stay, it is not cancelled meanwhile, and
-// no failure opens a dialog.
-class Unnoticed : KeptError {
+// Keeps the shim's work invisible to the calling thread: its error codes are restored, it is not
+// cancelled meanwhile, and on Windows no failure opens a dialog.
+class CallerStateGuard : ErrorCodeGuard {
  public:
-  Unnoticed();
-  Unnoticed(const Unnoticed&) = delete;
-  Unnoticed& operator=(const Unnoticed&) = delete;
-  ~Unnoticed();
+  CallerStateGuard();
+  CallerStateGuard(const CallerStateGuard&) = delete;
+  CallerStateGuard& operator=(const CallerStateGuard&) = delete;
+  ~CallerStateGuard();
 
  private:
   int state_ = 0;

@@ -27,14 +27,14 @@ void remove_pending(std::size_t index) {
 }  // namespace
 
 unsigned push_configuration(Dim3 grid, Dim3 block, std::size_t shared_memory, void* stream) {
-  const Locked locked;
+  const RuntimeLock lock;
   if (pending_count == kMostPending) remove_pending(0);
   pending[pending_count++] = {os::thread_id(), grid, block, shared_memory, stream};
   return 0;
 }
 
 int pop_configuration(Dim3* grid, Dim3* block, std::size_t* shared_memory, void** stream) {
-  const Locked locked;
+  const RuntimeLock lock;
   Configuration found = {0, {1, 1, 1}, {1, 1, 1}, 0, nullptr};
   for (std::size_t index = pending_count; index-- > 0;) {
     if (pending[index].thread != os::thread_id()) continue;

@@ -1,12 +1,16 @@
 #include "runtime/last_error.hpp"
 
+#include <initializer_list>
+
+#include "bind/slots.hpp"
 #include "os/process.hpp"
 
 namespace cudashim::runtime {
 namespace {
 
+// cudaGetLastError or cudaPeekAtLastError.
 struct Query {
-  std::atomic<std::atomic<Address>*> slot;
+  std::atomic<std::size_t> index_plus_one;  // 0 if the shim has no such function.
   std::atomic<Address> real;
 
   [[nodiscard]] std::uint32_t ask() const {
@@ -39,7 +43,7 @@ std::uint32_t get_last_error() {
 
 void remember_error_query(const Library& library, std::size_t index, Address real) {
   Query& query = library.role(index) == Role::get_error ? get_query : peek_query;
-  query.slot = &library.slots[index];
+  query.index_plus_one = index + 1;
   query.real = real;
 }
 
@@ -54,8 +58,13 @@ void report_missing_function(const Library& library) {
   os::set_thread_word(Word{peek_query.ask()} << 32 |
                       static_cast<std::uint32_t>(library.missing_code));
   is_wrapped = true;
-  if (auto* slot = get_query.slot.load()) *slot = error_wrapper(Role::get_error);
-  if (auto* slot = peek_query.slot.load()) *slot = error_wrapper(Role::peek_error);
+  for (const Query* query : {&get_query, &peek_query}) {
+    if (query->index_plus_one == 0) continue;
+    const std::size_t index = query->index_plus_one - 1;
+    const Address wrapper = error_wrapper(library.role(index));
+    while (!replace_slot(library, index, read_slot(library, index), wrapper)) {
+    }
+  }
 }
 
 }  // namespace cudashim::runtime

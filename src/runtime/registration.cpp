@@ -1,11 +1,11 @@
 // Kernel registration while the runtime is absent, and its replay when the runtime turns up.
 #include "bind/fork.hpp"
 #include "exports.hpp"
-#include "locate/settings.hpp"
 #include "os/process.hpp"
 #include "runtime/journal.hpp"
 #include "runtime/last_error.hpp"
 #include "runtime/runtime.hpp"
+#include "search/settings.hpp"
 
 namespace cudashim::runtime {
 namespace {
@@ -21,7 +21,7 @@ enum class Mode : std::uint8_t {
 Journal journal;
 Mode mode;
 bool has_given_handles;
-Address real_calls[kMostAnswers];
+Address real_calls[kMostFallbacks];
 
 FatBinary unrecorded;  // The handle when there is nothing to record.
 
@@ -57,7 +57,7 @@ void stay_absent(Mode reason) {
 
 void record(FatBinary* owner, std::uint8_t call, Arguments arguments) {
   if (mode != Mode::recording) return;
-  const os::KeptError kept;
+  const os::ErrorCodeGuard error_codes;
   if (owner == nullptr || !journal.record(*owner, call, arguments))
     stay_absent(Mode::out_of_memory);
 }
@@ -68,7 +68,7 @@ enum class Use : std::uint8_t { record, close, look };
 Word with_handle(std::uint8_t call, Arguments arguments, Use use) {
   Word handle = *arguments.begin();
   {
-    const Locked locked;
+    const RuntimeLock lock;
     if (FatBinary* ours = journal.find(handle)) {
       handle = ours->real_handle;
       if (use == Use::record) record(ours, call, arguments);
@@ -80,18 +80,18 @@ Word with_handle(std::uint8_t call, Arguments arguments, Use use) {
 }
 
 bool publish(const Library& library, const Outcome& outcome) {
-  Address calls[kMostAnswers] = {};
+  Address calls[kMostFallbacks] = {};
   const os::Exports exports(outcome.handle);
-  Names names(library.names);
+  PackedNames names(library.names);
   for (std::size_t index = 0, read = 0; index < library.functions.size(); ++index) {
     if (!takes_handle(library.role(index))) continue;
-    calls[library.functions[index].answer] = exports.find(names.after(index - read));
+    calls[library.functions[index].fallback] = exports.find(names.after(index - read));
     read = index + 1;
   }
 
   Mode before = Mode::recording;
   {
-    const Locked locked;
+    const RuntimeLock lock;
     before = mode;
     if (before == Mode::recording) {
       std::memcpy(static_cast<void*>(real_calls), static_cast<void*>(calls), sizeof calls);
@@ -118,11 +118,11 @@ Address target_for(const Library& library, std::size_t index, Address real) {
     if (Address wrapper = error_wrapper(role)) return wrapper;
   }
   const bool translates = has_given_handles && takes_handle(role);
-  return translates && real != nullptr ? library.answer(index).absent : real;
+  return translates && real != nullptr ? library.fallback(index).library_missing : real;
 }
 
 bool launch_fails(const Library& /*library*/) {
-  const Locked locked;
+  const RuntimeLock lock;
   if (mode == Mode::recording) stay_absent(Mode::launch_failed);
   return mode != Mode::forwarding;
 }
@@ -133,10 +133,10 @@ const RuntimeHooks kHooks = {publish, target_for, launch_fails, report_missing_f
 
 Word register_binary(std::uint8_t call, Arguments arguments) {
   {
-    const Locked locked;
+    const RuntimeLock lock;
     if (mode != Mode::forwarding) {
       has_given_handles = true;
-      const os::KeptError kept;
+      const os::ErrorCodeGuard error_codes;
       FatBinary* binary = mode == Mode::recording ? journal.open(*arguments.begin()) : nullptr;
       record(binary, call, arguments);
       return reinterpret_cast<Word>(binary != nullptr ? binary : &unrecorded);

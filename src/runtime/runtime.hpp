@@ -1,4 +1,4 @@
-// The answers of the CUDA runtime's shim that are more than a value. Generated code calls these.
+// The runtime's fallbacks that do more than return a value. Generated code calls these.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,9 @@ namespace cudashim::runtime {
 
 extern const RuntimeHooks kHooks;
 
-// Kernel registration. `call` is the function's answer number, and tells the calls apart.
+// Kernel registration. `call` is the index of the function's fallback, which tells the calls apart.
 using Arguments = std::initializer_list<Word>;
-constexpr std::size_t kMostAnswers = 64;
+constexpr std::size_t kMostFallbacks = 64;
 Word register_binary(std::uint8_t call, Arguments arguments);
 Word register_part(std::uint8_t call, Arguments arguments);
 Word unregister_binary(std::uint8_t call, Arguments arguments);

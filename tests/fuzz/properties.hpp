@@ -8,10 +8,10 @@
 #include "os/linux/parse/elf.hpp"
 #include "os/linux/parse/loader_cache.hpp"
 #include "os/linux/parse/maps.hpp"
-#include "os/names.hpp"
+#include "os/sonames.hpp"
 #include "os/windows/parse/pe.hpp"
 #include "os/windows/parse/unicode.hpp"
-#include "parse/names.hpp"
+#include "parse/paths.hpp"
 #include "parse/values.hpp"
 #include "support/arena.hpp"
 

@@ -1,6 +1,6 @@
 // One library's trampolines, slots and slow path for aarch64 ELF. Assembled once per library and
 // form, with that library's generated folder on the include path.
-#include "names.inc"
+#include "symbols.inc"
 #include "marks.inc"
 
 // 32 bytes, as cpu.hpp says. The load acquires: a thread that sees a bound slot must also see the
@@ -38,7 +38,7 @@
     \pair q6, q7, [sp, 192]
 .endm
 
-// Asks cudashim_resolve where function number w17 is, and jumps there with the caller's registers
+// Asks CUDASHIM_RESOLVE where function number w17 is, and jumps there with the caller's registers
 // and stack as they were.
     .type cudashim_slow_path, %function
 cudashim_slow_path:
@@ -53,10 +53,8 @@ cudashim_slow_path:
     mov x29, sp
     arguments stp, str
 
-    adrp x0, CUDASHIM_LIBRARY
-    add x0, x0, :lo12:CUDASHIM_LIBRARY
-    mov w1, w17
-    bl cudashim_resolve
+    mov w0, w17
+    bl CUDASHIM_RESOLVE
     mov x16, x0
 
     arguments ldp, ldr

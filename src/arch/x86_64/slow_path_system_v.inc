@@ -15,9 +15,8 @@ cudashim_slow_path:
 .endr
     save_vectors
 
-    lea CUDASHIM_LIBRARY(%rip), %rdi
-    movzwl %r11w, %esi
-    call cudashim_resolve
+    movzwl %r11w, %edi
+    call CUDASHIM_RESOLVE
     mov %rax, %r11
 
     restore_vectors

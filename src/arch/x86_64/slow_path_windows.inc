@@ -20,10 +20,9 @@ cudashim_slow_path:
 .endr
     save_vectors  // Less than a page, so the stack needs no probe.
 
-    lea CUDASHIM_LIBRARY(%rip), %rcx
-    movzwl %r11w, %edx
+    movzwl %r11w, %ecx
     sub $32, %rsp
-    call cudashim_resolve
+    call CUDASHIM_RESOLVE
     mov %rax, %r11
     add $32, %rsp
 

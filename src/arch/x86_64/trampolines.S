@@ -1,6 +1,6 @@
 // One library's trampolines, slots and slow path for x86-64. Assembled once per library and form,
 // with that library's generated folder on the include path.
-#include "names.inc"
+#include "symbols.inc"
 #include "marks.inc"
 
 // 24 bytes, as cpu.hpp says. The assembler would shorten the last jump, so it is spelt out.
@@ -67,7 +67,7 @@
 2:
 .endm
 
-// .Lslow_path asks cudashim_resolve where function number %r11w is, and jumps there with the
+// .Lslow_path asks CUDASHIM_RESOLVE where function number %r11w is, and jumps there with the
 // caller's registers and stack as they were.
     .text
 #ifdef _WIN32

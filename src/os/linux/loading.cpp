@@ -8,7 +8,7 @@
 #include "exports.hpp"
 #include "os/linux/modules.hpp"
 #include "os/loader.hpp"
-#include "os/names.hpp"
+#include "os/sonames.hpp"
 #include "parse/values.hpp"
 
 namespace cudashim::os {

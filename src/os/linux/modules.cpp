@@ -9,7 +9,7 @@
 #include "os/linux/descriptors.hpp"
 #include "os/linux/parse/maps.hpp"
 #include "os/loader.hpp"
-#include "os/names.hpp"
+#include "os/sonames.hpp"
 
 namespace cudashim::os {
 namespace {

@@ -57,7 +57,7 @@ void stop() { std::abort(); }
 std::uintptr_t thread_id() { return pthread_self(); }
 
 void sleep_a_millisecond() {
-  const Unnoticed unnoticed;
+  const CallerStateGuard caller_state;
   const timespec millisecond = {0, 1'000'000};
   syscall(SYS_nanosleep, &millisecond, nullptr);
 }
@@ -92,12 +92,12 @@ void set_thread_word(std::uintptr_t value) {
   pthread_setspecific(key_plus_one - 1, reinterpret_cast<void*>(value));
 }
 
-KeptError::KeptError() : codes_(errno) {}
+ErrorCodeGuard::ErrorCodeGuard() : codes_(errno) {}
 
-KeptError::~KeptError() { errno = static_cast<int>(codes_); }
+ErrorCodeGuard::~ErrorCodeGuard() { errno = static_cast<int>(codes_); }
 
-Unnoticed::Unnoticed() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state_); }
+CallerStateGuard::CallerStateGuard() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state_); }
 
-Unnoticed::~Unnoticed() { pthread_setcancelstate(state_, nullptr); }
+CallerStateGuard::~CallerStateGuard() { pthread_setcancelstate(state_, nullptr); }
 
 }  // namespace cudashim::os

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "os/loader.hpp"
-#include "os/names.hpp"
+#include "os/sonames.hpp"
 #include "os/windows/wide.hpp"
 
 namespace cudashim::os {

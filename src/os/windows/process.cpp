@@ -45,7 +45,7 @@ std::uintptr_t thread_id() { return GetCurrentThreadId(); }
 void sleep_a_millisecond() { Sleep(1); }
 
 bool was_killed(std::uintptr_t thread) {
-  const KeptError kept;
+  const ErrorCodeGuard error_codes;
   HANDLE handle = OpenThread(SYNCHRONIZE, FALSE, thread);
   if (handle == nullptr) return GetLastError() == ERROR_INVALID_PARAMETER;
   const bool has_ended = WaitForSingleObject(handle, 0) == WAIT_OBJECT_0;
@@ -59,13 +59,13 @@ void tell_sanitizer_releasing(const void* /*address*/) {}
 void tell_sanitizer_acquired(const void* /*address*/) {}
 
 std::uintptr_t thread_word() {
-  const KeptError kept;  // TlsGetValue clears it.
+  const ErrorCodeGuard error_codes;  // TlsGetValue clears it.
   const DWORD index = index_plus_one;
   return index == 0 ? 0 : reinterpret_cast<std::uintptr_t>(TlsGetValue(index - 1));
 }
 
 void set_thread_word(std::uintptr_t value) {
-  const KeptError kept;
+  const ErrorCodeGuard error_codes;
   if (index_plus_one == 0) {
     const DWORD created = TlsAlloc();
     DWORD none = 0;
@@ -75,19 +75,19 @@ void set_thread_word(std::uintptr_t value) {
   TlsSetValue(index_plus_one - 1, reinterpret_cast<void*>(value));
 }
 
-KeptError::KeptError() : codes_(std::uint64_t{GetLastError()} << 32) {
+ErrorCodeGuard::ErrorCodeGuard() : codes_(std::uint64_t{GetLastError()} << 32) {
   codes_ |= static_cast<std::uint32_t>(errno);
 }
 
-KeptError::~KeptError() {
+ErrorCodeGuard::~ErrorCodeGuard() {
   errno = static_cast<int>(codes_);
   SetLastError(codes_ >> 32);
 }
 
-Unnoticed::Unnoticed() : state_(static_cast<int>(GetThreadErrorMode())) {
+CallerStateGuard::CallerStateGuard() : state_(static_cast<int>(GetThreadErrorMode())) {
   SetThreadErrorMode(state_ | SEM_FAILCRITICALERRORS | SEM_NOOPENFILEERRORBOX, nullptr);
 }
 
-Unnoticed::~Unnoticed() { SetThreadErrorMode(state_, nullptr); }
+CallerStateGuard::~CallerStateGuard() { SetThreadErrorMode(state_, nullptr); }
 
 }  // namespace cudashim::os

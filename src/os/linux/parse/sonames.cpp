@@ -1,6 +1,6 @@
-#include "os/names.hpp"
+#include "os/sonames.hpp"
 
-#include "parse/names.hpp"
+#include "parse/paths.hpp"
 
 namespace cudashim::os {
 

@@ -1,8 +1,8 @@
-#include "bind/names.hpp"
+#include "bind/packed_names.hpp"
 
 namespace cudashim {
 
-Text Names::next() {
+Text PackedNames::next() {
   const std::size_t shared = static_cast<unsigned char>(*next_);
   const std::size_t size = shared + std::strlen(next_ + 1);
   std::memmove(name_ + shared, next_ + 1, size - shared + 1);
@@ -10,7 +10,7 @@ Text Names::next() {
   return {name_, size};
 }
 
-Text Names::after(std::size_t skipped) {
+Text PackedNames::after(std::size_t skipped) {
   for (; skipped > 0; --skipped) next();
   return next();
 }

@@ -1,7 +1,7 @@
-#include "locate/candidate.hpp"
+#include "search/candidate.hpp"
 
 #include "os/files.hpp"
-#include "os/names.hpp"
+#include "os/sonames.hpp"
 
 namespace cudashim {
 namespace {

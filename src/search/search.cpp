@@ -1,12 +1,12 @@
-#include "locate/search.hpp"
+#include "search/search.hpp"
 
-#include "locate/companions.hpp"
-#include "locate/settings.hpp"
-#include "locate/steps.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
-#include "os/names.hpp"
-#include "parse/names.hpp"
+#include "os/sonames.hpp"
+#include "parse/paths.hpp"
+#include "search/companions.hpp"
+#include "search/settings.hpp"
+#include "search/steps.hpp"
 #include "system.hpp"
 
 namespace cudashim {

@@ -1,4 +1,4 @@
-// What the names of folders and files say on any system.
+// What a path says about the library in it, on any system.
 #pragma once
 
 #include "support/strings.hpp"

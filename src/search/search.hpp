@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "locate/candidate.hpp"
-#include "locate/target.hpp"
+#include "search/candidate.hpp"
+#include "search/target.hpp"
 
 namespace cudashim {
 

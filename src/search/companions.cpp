@@ -1,8 +1,8 @@
-#include "locate/companions.hpp"
+#include "search/companions.hpp"
 
-#include "locate/settings.hpp"
-#include "locate/steps.hpp"
 #include "os/files.hpp"
+#include "search/settings.hpp"
+#include "search/steps.hpp"
 
 namespace cudashim {
 namespace {

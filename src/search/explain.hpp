@@ -1,7 +1,7 @@
 // A finished search in words.
 #pragma once
 
-#include "locate/search.hpp"
+#include "search/search.hpp"
 
 namespace cudashim {
 

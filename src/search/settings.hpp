@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "locate/target.hpp"
+#include "search/target.hpp"
 #include "support/arena.hpp"
 
 namespace cudashim {

@@ -1,7 +1,7 @@
 // Loading a library together with the files of its installation that it needs.
 #pragma once
 
-#include "locate/search.hpp"
+#include "search/search.hpp"
 
 namespace cudashim {
 

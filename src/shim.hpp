@@ -1,10 +1,11 @@
-// All that a generated shim.cpp uses.
+// The one header that a generated shim.cpp includes. It stands above all layers, and joins them.
 #pragma once
 
 #include <array>
 
 #include "bind/absent.hpp"
 #include "bind/api.hpp"
+#include "bind/binding.hpp"
 #include "bind/library.hpp"
 #include "bind/outcome.hpp"
 #include "bind/shared_data.hpp"

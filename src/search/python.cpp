@@ -1,9 +1,9 @@
-#include "locate/python.hpp"
+#include "search/python.hpp"
 
 #include "os/files.hpp"
 #include "os/process.hpp"
 #include "os/python.hpp"
-#include "parse/names.hpp"
+#include "parse/paths.hpp"
 #include "parse/values.hpp"
 #include "system.hpp"
 

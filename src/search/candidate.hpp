@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "locate/target.hpp"
 #include "os/loader.hpp"
+#include "search/target.hpp"
 
 namespace cudashim {
 

@@ -1,8 +1,8 @@
-#include "locate/explain.hpp"
+#include "search/explain.hpp"
 
-#include "locate/settings.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
+#include "search/settings.hpp"
 
 namespace cudashim {
 namespace {

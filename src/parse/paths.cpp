@@ -1,4 +1,4 @@
-#include "parse/names.hpp"
+#include "parse/paths.hpp"
 
 #include "parse/values.hpp"
 #include "system.hpp"

@@ -1,4 +1,4 @@
-// What the name of a library says.
+// Taking a library's file name apart, in this system's way.
 #pragma once
 
 #include "support/arena.hpp"

@@ -1,7 +1,7 @@
 // The steps of the search. search.cpp has their order, and docs/search.md the same table in words.
 #pragma once
 
-#include "locate/search.hpp"
+#include "search/search.hpp"
 
 namespace cudashim {
 

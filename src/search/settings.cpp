@@ -1,4 +1,4 @@
-#include "locate/settings.hpp"
+#include "search/settings.hpp"
 
 #include "os/files.hpp"
 #include "os/process.hpp"

@@ -1,12 +1,12 @@
-#include "locate/steps.hpp"
+#include "search/steps.hpp"
 
-#include "locate/python.hpp"
-#include "locate/settings.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
-#include "os/names.hpp"
 #include "os/process.hpp"
-#include "parse/names.hpp"
+#include "os/sonames.hpp"
+#include "parse/paths.hpp"
+#include "search/python.hpp"
+#include "search/settings.hpp"
 #include "system.hpp"
 
 namespace cudashim {

@@ -8,12 +8,13 @@
 
 namespace cudashim {
 
-class Names {
+class PackedNames {
  public:
-  explicit Names(const char* packed) : next_(packed) {}
+  explicit PackedNames(const char* packed) : next_(packed) {}
 
-  // Good until the next call.
+  // The text is overwritten by the next call.
   Text next();
+  // Skips that many names, and returns the one after.
   Text after(std::size_t skipped);
 
  private:
