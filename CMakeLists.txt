@@ -6,11 +6,6 @@ project(cudashim VERSION ${cudashim_version} LANGUAGES C CXX ASM)
 set(CUDASHIM_LIBRARIES "" CACHE STRING "The libraries to build shims of; empty for all")
 set(CUDASHIM_CUDA_MAJORS "" CACHE STRING "The CUDA majors to build shims for; empty for all")
 
-if(NOT PROJECT_IS_TOP_LEVEL AND NOT CUDASHIM_CUDA_MAJORS)
-  include(cmake/Package.cmake)
-  _cudashim_wanted_major(CUDASHIM_CUDA_MAJORS)
-endif()
-
 include(cmake/Shims.cmake)
 include(cmake/Render.cmake)
 include("${CUDASHIM_GENERATED}/shims.cmake")
@@ -19,7 +14,7 @@ include(cmake/Locator.cmake)
 
 # What `cudashim generate` copies into the projects that it writes. An editable install has the checkout's.
 if(SKBUILD AND NOT SKBUILD_STATE STREQUAL "editable")
-  install(DIRECTORY cmake src stubs templates DESTINATION .)
+  install(DIRECTORY cmake src templates DESTINATION .)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)

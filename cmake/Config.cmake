@@ -1,8 +1,11 @@
 # find_package(cudashim). Every path is relative to this file, so the installation can be moved.
 get_filename_component(_cudashim_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 include("${CMAKE_CURRENT_LIST_DIR}/Package.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/cudashimShims.cmake")
-_cudashim_define_targets("${_cudashim_prefix}/lib/cudashim" "${_cudashim_prefix}/include" "${_cudashim_shims}")
+_cudashim_import_build("${_cudashim_prefix}" FALSE "")
+foreach(_cudashim_prefix IN LISTS CUDASHIM_SHIMS)
+  get_filename_component(_cudashim_prefix "${_cudashim_prefix}" ABSOLUTE)
+  _cudashim_import_build("${_cudashim_prefix}" TRUE "")
+endforeach()
 foreach(_cudashim_name IN LISTS cudashim_FIND_COMPONENTS)
   if(TARGET cudashim::${_cudashim_name})
     set(cudashim_${_cudashim_name}_FOUND TRUE)

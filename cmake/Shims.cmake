@@ -1,5 +1,4 @@
 # Builds shims from rendered sources. Used by this project and by those that `generate` writes.
-include_guard(GLOBAL)
 
 get_filename_component(CUDASHIM_ROOT "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
 set(CUDASHIM_SANITIZE "" CACHE STRING "Sanitizers for the shims, as for -fsanitize=")
@@ -31,14 +30,22 @@ set(CMAKE_DEBUG_POSTFIX "")
 # The build tree is laid out as an installation is.
 set(CUDASHIM_LIB_DIR "${PROJECT_BINARY_DIR}/lib/cudashim")
 
-add_library(cudashim_options INTERFACE)
-target_include_directories(cudashim_options INTERFACE "${CUDASHIM_ROOT}/include" "${CUDASHIM_ROOT}/src"
+# The start of this project's target names. One build may hold cudashim and several generated projects.
+set(CUDASHIM_PREFIX cudashim)
+if(TARGET cudashim_options)
+  string(SHA1 CUDASHIM_PREFIX "${PROJECT_BINARY_DIR}")
+  string(REGEX REPLACE "^(........).*" "cudashim_\\1" CUDASHIM_PREFIX ${CUDASHIM_PREFIX})
+endif()
+set(cudashim_options ${CUDASHIM_PREFIX}_options)
+
+add_library(${cudashim_options} INTERFACE)
+target_include_directories(${cudashim_options} INTERFACE "${CUDASHIM_ROOT}/include" "${CUDASHIM_ROOT}/src"
   "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}" "${CUDASHIM_ROOT}/src/os/${CUDASHIM_SYSTEM}")
 # Nothing here may call libstdc++, and the static form must link whatever the user's compiler.
 set(cudashim_cxx_flags
   -Os -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-lto -fasynchronous-unwind-tables
   -U_GLIBCXX_ASSERTIONS -U_GLIBCXX_DEBUG -D_GLIBCXX_NO_ASSERTIONS -Wall -Wextra)
-target_compile_options(cudashim_options INTERFACE
+target_compile_options(${cudashim_options} INTERFACE
   "-ffile-prefix-map=${CUDASHIM_ROOT}=." "$<$<COMPILE_LANGUAGE:CXX>:${cudashim_cxx_flags}>")
 # The C++ namespace carries a hash of the headers. Static shims of different cudashim versions then
 # each get their own code in one link, in place of another's with other structs.
@@ -50,9 +57,9 @@ foreach(header IN LISTS cudashim_headers)
   string(SHA1 cudashim_hash "${cudashim_hash}${cudashim_header_hash}")
 endforeach()
 string(SUBSTRING ${cudashim_hash} 0 8 cudashim_hash)
-target_compile_definitions(cudashim_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:cudashim=cudashim_${cudashim_hash}>")
+target_compile_definitions(${cudashim_options} INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:cudashim=cudashim_${cudashim_hash}>")
 # The start files would add a constructor.
-target_link_options(cudashim_options INTERFACE -nostartfiles)
+target_link_options(${cudashim_options} INTERFACE -nostartfiles)
 include("${CMAKE_CURRENT_LIST_DIR}/systems/${CUDASHIM_SYSTEM}.cmake")
 
 # A project that takes us in through FetchContent installs what it bundles, and nothing else of ours.
@@ -66,14 +73,14 @@ function(cudashim_add_objects target)
   list(TRANSFORM ARGN REPLACE "(.+)" "${CUDASHIM_ROOT}/src/\\1/*.cpp")
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_library(${target} OBJECT ${sources})
-  target_link_libraries(${target} PRIVATE cudashim_options)
+  target_link_libraries(${target} PRIVATE ${cudashim_options})
   # One translation unit is smaller, and quicker to build.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-cudashim_add_objects(cudashim_core support parse os/${CUDASHIM_SYSTEM}/parse os/${CUDASHIM_SYSTEM} search bind)
-cudashim_add_objects(cudashim_runtime runtime)
-cudashim_add_objects(cudashim_driver driver)
+cudashim_add_objects(${CUDASHIM_PREFIX}_core support parse os/${CUDASHIM_SYSTEM}/parse os/${CUDASHIM_SYSTEM} search bind)
+cudashim_add_objects(${CUDASHIM_PREFIX}_runtime runtime)
+cudashim_add_objects(${CUDASHIM_PREFIX}_driver driver)
 
 # `link_name` is that of its import library, where the system has those.
 function(cudashim_add_shared target soname folder link_name exports)
@@ -83,38 +90,60 @@ function(cudashim_add_shared target soname folder link_name exports)
     set_target_properties(${target} PROPERTIES ${kind}_OUTPUT_DIRECTORY "$<1:${CUDASHIM_LIB_DIR}/${folder}>")
   endforeach()
   cudashim_name_shared(${target} "${soname}" "${folder}" ${link_name} "${exports}")
-  target_link_libraries(${target} PRIVATE cudashim_options)
+  target_link_libraries(${target} PRIVATE ${cudashim_options})
   cudashim_install(TARGETS ${target} DESTINATION "lib/cudashim/${folder}")
 endfunction()
 
-# Adds the targets cudashim_<name>_<cuda>, with _static and _dropin. Further arguments name the folders
-# of src/ that only this shim needs.
-function(cudashim_add_shim name cuda soname private_soname sources)
-  set(target cudashim_${name}_${cuda})
-  set_property(GLOBAL APPEND PROPERTY cudashim_shims "${cuda}/${name}/${soname}/${private_soname}")
-  set(trampolines "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}/trampolines.S")
+function(cudashim_write_pc package folder libraries)
+  file(WRITE "${PROJECT_BINARY_DIR}/lib/pkgconfig/${package}.pc" "prefix=\${pcfiledir}/../..
+libdir=\${prefix}/lib/cudashim/${folder}
 
-  add_library(${target}_tables OBJECT "${sources}/shim.cpp")
-  add_library(${target}_trampolines OBJECT "${trampolines}")
-  set(objects $<TARGET_OBJECTS:${target}_tables> $<TARGET_OBJECTS:cudashim_core>)
-  foreach(part IN LISTS ARGN)
-    list(APPEND objects $<TARGET_OBJECTS:cudashim_${part}>)
+Name: ${package}
+Description: A stub that finds the real CUDA library at its first call
+Version: ${PROJECT_VERSION}
+Cflags: -I\${prefix}/include
+Libs: -L\${libdir} ${libraries}
+")
+endfunction()
+file(REMOVE_RECURSE "${PROJECT_BINARY_DIR}/lib/pkgconfig")
+
+# Adds the targets cudashim_<NAME>_<CUDA>, with _static and _dropin, and their pkg-config files.
+function(cudashim_add_shim)
+  cmake_parse_arguments(PARSE_ARGV 0 shim "" "NAME;CUDA;SONAME;PRIVATE_SONAME;SOURCES" "HOOKS")
+  set(target ${CUDASHIM_PREFIX}_${shim_NAME}_${shim_CUDA})
+  set(folder cuda${shim_CUDA})
+
+  add_library(${target}_tables OBJECT "${shim_SOURCES}/shim.cpp")
+  target_link_libraries(${target}_tables PRIVATE ${cudashim_options})
+  set(parts "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}/trampolines.S" $<TARGET_OBJECTS:${target}_tables>)
+  foreach(part IN ITEMS core ${shim_HOOKS})
+    list(APPEND parts $<TARGET_OBJECTS:${CUDASHIM_PREFIX}_${part}>)
   endforeach()
 
-  add_library(${target}_static STATIC "${trampolines}" ${objects})
-  target_compile_definitions(${target}_static PRIVATE CUDASHIM_STATIC)
+  add_library(${target}_static STATIC ${parts})
+  target_link_libraries(${target}_static PRIVATE ${cudashim_options})
+  target_compile_definitions(${target}_static PRIVATE CUDASHIM_STATIC CUDASHIM_FORM="static")
   set_target_properties(${target}_static PROPERTIES
-    OUTPUT_NAME shim_${name} ARCHIVE_OUTPUT_DIRECTORY "$<1:${CUDASHIM_LIB_DIR}/cuda${cuda}>")
-  cudashim_install(TARGETS ${target}_static ARCHIVE DESTINATION lib/cudashim/cuda${cuda})
+    OUTPUT_NAME shim_${shim_NAME} ARCHIVE_OUTPUT_DIRECTORY "$<1:${CUDASHIM_LIB_DIR}/${folder}>")
+  cudashim_install(TARGETS ${target}_static ARCHIVE DESTINATION lib/cudashim/${folder})
 
-  foreach(part tables trampolines static)
-    target_link_libraries(${target}_${part} PRIVATE cudashim_options)
-    target_include_directories(${target}_${part} PRIVATE "${sources}")
+  cudashim_exports_of(exports "${shim_SOURCES}" private)
+  cudashim_add_shared(${target} "${shim_PRIVATE_SONAME}" ${folder} shim_${shim_NAME} "${exports}" ${parts})
+  target_compile_definitions(${target} PRIVATE CUDASHIM_PRIVATE CUDASHIM_FORM="private")
+
+  cudashim_exports_of(exports "${shim_SOURCES}" dropin)
+  cudashim_add_shared(${target}_dropin "${shim_SONAME}" ${folder}/dropin ${shim_NAME} "${exports}" ${parts})
+  target_compile_definitions(${target}_dropin PRIVATE CUDASHIM_FORM="dropin")
+
+  foreach(suffix IN ITEMS "" _tables _static _dropin)
+    target_include_directories(${target}${suffix} PRIVATE "${shim_SOURCES}")
   endforeach()
 
-  list(APPEND objects $<TARGET_OBJECTS:${target}_trampolines>)
-  cudashim_exports_of(exports "${sources}" private)
-  cudashim_add_shared(${target} "${private_soname}" cuda${cuda} shim_${name} "${exports}" ${objects})
-  cudashim_exports_of(exports "${sources}" dropin)
-  cudashim_add_shared(${target}_dropin "${soname}" cuda${cuda}/dropin ${name} "${exports}" ${objects})
+  # The newest major is added last, and so keeps the package's name without a number.
+  cudashim_link_flags(${shim_NAME} ${shim_SONAME})
+  foreach(package cudashim-${shim_NAME} cudashim-${shim_NAME}-${shim_CUDA})
+    cudashim_write_pc(${package} ${folder} "${private}")
+    cudashim_write_pc(${package}-static ${folder} "${static}")
+    cudashim_write_pc(${package}-dropin ${folder}/dropin "${dropin}")
+  endforeach()
 endfunction()

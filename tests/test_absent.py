@@ -177,3 +177,11 @@ def test_require_leaves_other_libraries_and_found_ones_alone(machine):
         CUDASHIM_PATH=build.fake(1).parent,
     )
     assert lines == ["loaded 1", "1", "100"]
+
+
+@pytest.mark.parametrize("variable", ["CUDASHIM_REQUIRE", "CUDASHIM_DISABLE"])
+def test_a_misspelt_library_gets_one_warning_from_all_shims_together(machine, probe, variable):
+    done = machine.run(probe, "runtime", "driver", "load", **{variable: "nccl, cudrt,off"})
+    assert done.stdout.split() == ["100", "100", "0"]
+    (line,) = done.stderr.splitlines()
+    assert line.startswith(f"cudashim: unknown library: cudrt in {variable}.")

@@ -7,38 +7,101 @@ import pytest
 
 from support import absent, build, catalogue
 
+# Written apart from the descriptions. A library that is not listed is held to its description.
 CODES = {
     "cublas": 1, "cublasLt": 1, "cusparse": 1, "cusparseLt": 1, "cusolver": 1, "nccl": 1, "cudnn": 1001,
     "cufft": 5, "curand": 203, "nvml": 9, "nvrtc": 11, "nvJitLink": 6, "cupti": 999, "cufile": 5001,
     "cudss": 5, "cudss1": 5, "nvshmem": 7,
 }  # fmt: skip
-STATUS_TYPE = r".*(Status_t|Result|Result_t|Return_t|Error_t)"
-QUERY = r"\w*(GetVersion(_v2)?|GetProperty)|nvrtcVersion|nvJitLinkVersion"
+# Results that are not the library's code, by patterns of "TYPE FUNCTION". The first match counts.
+RESULTS = {
+    r".* (cublas|cublasLt|cudnn)GetCudartVersion": lambda shim: 1000 * shim.cuda,
+    r"size_t \w+GetVersion": lambda shim: shim.manifest.release.encode((10000, 100, 1)),
+    r".* (cudnnGetMaxDeviceVersion|cublasLtDisableCpuInstructionsSetMask)": 0,
+    r".* (cuptiGetResultString|cuptiGetErrorMessage)": 1,  # The test passes no known code.
+    r"int (cublasI[sdcz]am(in|ax)|InitializeInjectionNvtx\w*|cuptiOpenMpInitialize\w*)": 0,
+    r"int nvshmem\w*_init_status": 0,
+    r"int nvshmem\w*(_my_pe|_n_pes|_translate_pe|_int_g(_\w+)?|_int_atomic_\w+)": -1,
+    r"(?!int )[\w ]+ nvshmem\w+": -1,
+    r"int p?nccl\w+|ssize_t cuFile\w+|cusparse(DiagType|FillMode|IndexBase|MatrixType)_t \w+": -1,
+    r"long cuFileUseCount|void \* \w+": 0,
+}
+# Types that do not fit the word that `absent.call_everything` reads: C type, format, fields, text.
+PRINTED = {
+    "float": ("float", "%g", "r", "nan"),
+    "double": ("double", "%g", "r", "nan"),
+    "cuComplex": ("struct { float x, y; }", "%g %g", "r.x, r.y", "nan nan"),
+    "cuDoubleComplex": ("struct { double x, y; }", "%g %g", "r.x, r.y", "nan nan"),
+    "CUfileError_t": ("struct { int x, y; }", "%d %d", "r.x, r.y", "5001 0"),
+    "ncclTeam_t": ("struct { int x, y, z; }", "%d %d %d", "r.x, r.y, r.z", "0 -1 0"),
+    "const char *": ("const char*", "%s", "r", "unknown status code"),
+    **dict.fromkeys(
+        ["half", "__half", "__nv_bfloat16"], ("struct { short x; }", "%x", "r.x", "7fff")
+    ),
+}
+QUERY = r"(?!cufftDevice)\w*(GetVersion(_v2)?|GetProperty)|nvrtcVersion|nvJitLinkVersion"
+WRITE_THOUGH_FAILING = (
+    r"nvmlDeviceGetCount\w*|cudnnGetLastErrorString|cuptiGet(ResultString|ErrorMessage)"
+    r"|nvshmem_info_get_\w+|nvshmemx_vendor_get_version_info"
+)
 OTHERS = [(name, cuda) for name, cuda in catalogue.SHIMS if name not in ("cuda", "cudart")]
 
 
+def expected_number(shim, function):
+    for pattern, result in RESULTS.items():
+        if re.fullmatch(pattern, f"{function.type} {function.name}"):
+            return result(shim) if callable(result) else result
+    if re.fullmatch(QUERY, function.name):
+        return 0
+    rules = shim.generation.absent
+    if function.type == rules.status:
+        return CODES.get(shim.name, rules.code)
+    assert shim.name not in CODES, f"no result is listed for {function}"
+    return rules.types[function.type]
+
+
 @pytest.mark.parametrize(("name", "cuda"), OTHERS)
-def test_every_function_fails_with_the_librarys_code_or_answers_a_query(machine, name, cuda):
-    functions = catalogue.manifest(name, cuda).functions
+def test_every_function_returns_its_failure_value_or_answers_a_query(machine, name, cuda):
+    shim = catalogue.shim(name, cuda)
+    functions = shim.manifest.functions
     answers, errors = absent.call_everything(machine, build.FORMS[cuda % 3], name, cuda)
-    for function, answer in answers.items():
-        kind, c_type = functions[function].kind, functions[function].type
-        if kind == "unknown":
+    for function in functions.values():
+        answer = answers[function.name]
+        if function.kind == "unknown":
             assert answer == signal.SIGABRT
-            assert f"cudashim: {function} cannot be forwarded" in errors
-        elif c_type == "const char *":
-            assert answer.word != 0
-        elif re.fullmatch(QUERY, function) and "cufftDevice" not in function:
-            assert (
-                answer.word != 0 if c_type == "size_t" else (answer.code == 0 and answer.written)
-            ), function
-        elif function in ("cuptiGetResultString", "cuptiGetErrorMessage"):
-            assert list(answer.written) == [1]
-        elif re.fullmatch(STATUS_TYPE, c_type) or function == "nvshmemx_hostlib_init_attr":
-            assert answer.code == CODES[name], function
-        else:
-            assert isinstance(answer, absent.Answer), function
+            assert f"cudashim: {function.name} cannot be forwarded" in errors
+            continue
+        is_query = re.fullmatch(QUERY, function.name) and function.type != "size_t"
+        writes = is_query or re.fullmatch(WRITE_THOUGH_FAILING, function.name)
+        assert bool(answer.written) == bool(writes), function
+        if function.type != "void" and function.type not in PRINTED:
+            is_wide = re.search(r"long|64|size_t|ptrdiff_t|\*", function.type)
+            assert (answer.word if is_wide else answer.code) == expected_number(shim, function), (
+                function
+            )
     assert errors.count("Stopping") == sum(each.kind == "unknown" for each in functions.values())
+    assert_printed_results(machine, shim)
+
+
+def assert_printed_results(machine, shim):
+    functions = [each for each in shim.manifest.functions.values() if each.type in PRINTED]
+    source = "#include <stdio.h>\nint main(void) {\nstatic int memory[8];\n"
+    for function in functions:
+        c_type, form, fields, _ = PRINTED[function.type]
+        source += f"{{ typedef {c_type} T; T {function.name}(void*); T r = {function.name}(memory);"
+        source += f' printf("{form}\\n", {fields}); }}\n'
+    # A fixed address, so that an error name is never asked for a code that exists.
+    link = build.link("private", shim.name, cuda=shim.cuda)
+    lines = (
+        machine.output(build.compile_c(source + "}\n", "-w", "-no-pie", *link)) if functions else []
+    )
+    for function, line in zip(functions, lines, strict=True):
+        if function.name.endswith("ncclGetLastError"):
+            assert line.startswith("cudashim: libnccl.so.2 not found")
+        else:
+            assert line == (
+                "0 0" if function.name == "cuFileGetVersion" else PRINTED[function.type][3]
+            )
 
 
 def evaluate(machine, name, declarations, *expressions):
@@ -88,33 +151,6 @@ def test_names_come_from_the_enum_and_our_code_explains(machine):
     assert (name, other) == ("CUBLAS_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_EXECUTION_FAILED")
     assert "libcublas.so.13 not found" in ours
     assert "pip install nvidia-cublas)" in ours
-
-
-def test_results_that_are_no_status_do_not_look_like_success(machine):
-    blas = (
-        "double cublasDdot(); struct Z { double x, y; } cublasZdotu(); struct C { float x, y; }"
-        " cublasCdotu()"
-    )
-    assert (
-        evaluate(
-            machine, "cublas", blas, "cublasDdot()", "cublasZdotu().y", "(double)cublasCdotu().y"
-        )
-        == ["nan"] * 3
-    )
-    file = "struct S { int err, cu; } cuFileDriverOpen(); long cuFileRead()"
-    assert evaluate(machine, "cufile", file, "cuFileDriverOpen().err", "cuFileRead() == -1L") == [
-        "5001",
-        "1",
-    ]
-    shared = "void* nvshmem_malloc(); int nvshmemx_init_status(), nvshmem_n_pes()"
-    assert evaluate(
-        machine,
-        "nvshmem",
-        shared,
-        "nvshmem_malloc() == 0",
-        "nvshmemx_init_status()",
-        "nvshmem_n_pes()",
-    ) == ["1", "0", "-1"]
 
 
 @pytest.mark.parametrize(

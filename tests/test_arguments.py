@@ -1,6 +1,5 @@
 """Every function gets its arguments bit for bit and returns its result."""
 
-from cudashim.catalogue.description import shipped_named
 from support import build, catalogue
 from support.signatures import ArgumentTest, argument_test
 
@@ -8,7 +7,7 @@ from support.signatures import ArgumentTest, argument_test
 @catalogue.every_shim
 def test_every_function_is_forwarded_as_a_first_call_and_as_a_later_one(machine, name, cuda):
     functions = catalogue.manifest(name, cuda).functions
-    test = argument_test(shipped_named(name), cuda, functions)
+    test = argument_test(name, cuda, functions)
     fake = build.shared_library(test.fake(), catalogue.soname(name, cuda), "-O0", "-w")
     caller = build.compile_c(test.program(), "-O0", "-w", "-c", name="caller.o")
 

@@ -4,15 +4,13 @@ import re
 
 import pytest
 
-from cudashim.catalogue.description import shipped_named
 from support import build, catalogue, elf, nvidia
 
 C_LIBRARY = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-aarch64.so.1"}
 
 
 def shared_forms(name, cuda):
-    private = build.folder("private", cuda) / shipped_named(name).private_soname(cuda)
-    return build.folder("dropin", cuda) / catalogue.soname(name, cuda), private
+    return [catalogue.shim(name, cuda).file(form) for form in ("dropin", "private")]
 
 
 def assert_covers(dropin, real):
@@ -49,7 +47,7 @@ def test_a_librarys_drop_in_has_every_real_c_function(name):
 def test_a_shim_exports_its_functions_and_its_api_and_nothing_else(name, cuda):
     manifest = catalogue.manifest(name, cuda)
     dropin, private = map(elf.symbols, shared_forms(name, cuda))
-    for variable in shipped_named(name).shared_data:
+    for variable in catalogue.shim(name, cuda).generation.shared_data:
         assert (name, dropin.pop(variable)[0], private.pop(variable)[0]) == (
             "nvshmem",
             "OBJECT",
@@ -102,3 +100,16 @@ def test_a_trampoline_is_one_jump():
         build.CPU
     ]
     assert instructions[: len(expected)] == expected
+
+
+def test_a_trampoline_has_the_size_and_the_slow_entry_that_the_cpp_assumes():
+    header = (build.ROOT / f"src/arch/{build.CPU}/cpu.hpp").read_text()
+    size, offset = (
+        int(re.search(rf"{name} = (\d+)", header)[1])
+        for name in ("kTrampolineSize", "kSlowEntryOffset")
+    )
+    shim = shared_forms("cudart", 13)[0]
+    assert f" {size} FUNC " in re.search(r".* cudaFree@", elf.readelf(shim, "--dyn-syms"))[0]
+    code = build.run(build.TOOLCHAIN["objdump"], "--disassemble=cudaFree", shim).stdout
+    start, slow_entry = re.findall(r"(?m)^ +(\w+):.*\t(?:endbr64|bti)", code)
+    assert int(slow_entry, 16) - int(start, 16) == offset

@@ -1,6 +1,7 @@
 """Shims of a user's own library."""
 
 import shutil
+import signal
 
 import pytest
 
@@ -128,9 +129,9 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, description, encoding,
         ("code = 7", 'code = "7"', "absent.code: expected a whole number, found text"),
         ("code = 7", "code = true", "absent.code: expected a whole number"),
         ('["widget.h"]', '"widget.h"', "headers.files: expected a list"),
-        ("format = 1", "format = 2\nnew_key = 1", "format: this cudashim reads format 1; upgrade"),
-        ("format = 1", "", "format: this key is required"),
-        ("format = 1", "format = ", "not valid TOML"),
+        ("format = 2", "format = 3\nnew_key = 1", "format: this cudashim reads format 2; upgrade"),
+        ("format = 2", "", "format: this key is required"),
+        ("format = 2", "format = ", "not valid TOML"),
         ('"widget"', '"a);b("', "name: 'a);b(' is not"),
         ('"libwidget.so.2"', '"../x$(id).so"', "soname: '../x$(id).so' is not"),
         ('"widget2.dll"', '"..\\\\x.dll"', "windows.dll: '..\\\\x.dll' is not the name of a DLL"),
@@ -158,7 +159,7 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, description, encoding,
             "(a struct of 24 bytes), but its failure value is a struct of 16",
         ),
         ("[headers]", 'needs = ["nope"]\n[headers]', "needs: unknown library 'nope'"),
-        ("format = 1", "#" * 2_000_000, "larger than the limit of 1024 KiB"),
+        ("format = 2", "#" * 2_000_000, "larger than the limit of 1024 KiB"),
     ],
     ids=lambda value: value[:20],
 )
@@ -216,3 +217,38 @@ def test_a_header_that_cannot_have_a_shim_is_refused_with_the_reason(
 ):
     edit(description.with_name("widget.h"), "#endif", f"{addition}\n#endif")
     assert message in generate(description, check=False).stderr
+
+
+def test_bool_is_a_type_and_a_function_that_never_returns_stops(machine, description):
+    declarations = """
+        #include <stdbool.h>
+        #include <stdnoreturn.h>
+        bool widgetReady(void);
+        _Noreturn void widgetDie(void);
+        noreturn void widgetQuit(void);
+        void widgetPanic(void) __attribute__((__noreturn__));
+        void widgetOnExit(void (*handler)(void) __attribute__((__noreturn__)));
+    """
+    edit(description.with_name("widget.h"), "#endif", f"{declarations}\n#endif")
+    edit(description, "[absent.types]", "[absent.types]\nbool = true")
+    generate(description)
+    shim = built(machine.home / "out") / "libshim_widget.a"
+    for name in ("widgetDie", "widgetQuit", "widgetPanic"):
+        main = f'#include "widget.h"\nint main(void) {{ widgetOnExit(0); if (widgetReady()) {name}(); }}'
+        machine.run("cc", "-I", description.parent, machine.put("main.c", main.encode()), shim)
+        done = machine.run("./a.out", check=False)
+        assert done.returncode == 128 + signal.SIGABRT
+        assert f"{name} cannot be forwarded, and never returns" in done.stderr
+
+
+def test_an_older_symbol_version_is_refused_unless_the_description_gives_it_up(
+    tmp_path, description
+):
+    (tmp_path / "map").write_text("W_1 { }; W_2 { widget*; } W_1;")
+    old = 'int before(void) { return 0; }\nasm(".symver before, widgetCount@W_1, remove");\n'
+    flags = ["-I", EXAMPLE, f"-Wl,--version-script={tmp_path}/map"]
+    real = build.shared_library(LIBRARY + old, "libwidget.so.2", *flags)
+    done = generate(description, "--library-dir", real.parent, check=False)
+    assert "exports widgetCount in the older symbol version 'W_1'" in done.stderr
+    edit(description, "[headers]", 'private_versions = ["W_1"]\n[headers]')
+    generate(description, "--library-dir", real.parent)

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from cudashim.catalogue.description import shipped_named
+from cudashim.catalogue import Shim, shipped
 from cudashim.catalogue.manifest import format_manifest, read_manifest
 from cudashim.errors import UserError
-from cudashim_codegen.answers import plan_answers
+from cudashim_codegen.fallbacks import plan_fallbacks
 from cudashim_codegen.scan import scan
 from cudashim_tools import refresh
 from support import build, catalogue, elf, nvidia
@@ -29,7 +29,9 @@ def tree(folder):
 
 def test_regenerating_from_the_pinned_packages_gives_the_checked_in_manifests():
     with nvidia.lock():
-        fresh = refresh.fresh_manifests([shipped_named("cuda"), shipped_named("cudart")])
+        fresh = refresh.fresh_manifests(
+            [each for each in shipped().generations if each.name in ("cuda", "cudart")]
+        )
     assert len(fresh) == 4
     for path, text in fresh.items():
         assert text == path.read_text(), path
@@ -37,13 +39,11 @@ def test_regenerating_from_the_pinned_packages_gives_the_checked_in_manifests():
 
 @catalogue.every_shim
 def test_headers_alone_give_an_answer_for_every_function_of_every_library(name, cuda):
-    description, source = shipped_named(name), nvidia.newest(name, cuda)
-    manifest = scan(
-        description, cuda, nvidia.include_folders(source), None, source.release, source.release
-    )
-    assert all(
-        answer.absent for answer in plan_answers(description, manifest, cuda).by_name.values()
-    )
+    source = nvidia.newest(name, cuda)
+    include = nvidia.include_folders(source)
+    manifest = scan(source.shim, include, None, source.release, source.release)
+    fallbacks = plan_fallbacks(Shim(source.shim.generation, cuda, scanned=manifest))
+    assert all(fallback.library_missing for fallback in fallbacks.by_name.values())
 
 
 def test_first_releases_come_from_the_typedefs():
@@ -192,15 +192,21 @@ def test_a_folder_with_other_files_is_not_written_over(tmp_path):
 
 @catalogue.every_shim
 def test_a_manifest_reads_back_the_same_also_as_saved_on_windows(tmp_path, name, cuda):
-    description = shipped_named(name)
-    text = description.path.with_name(description.manifest_name(cuda)).read_text()
+    text = catalogue.shim(name, cuda).generation.manifest_path.read_text()
     (tmp_path / "m").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert format_manifest(read_manifest(tmp_path / "m")) == text
 
 
 @pytest.mark.parametrize(
     "line",
-    ["format 2", "function a;b 1.0 void void", "function f x void void", "error one X", "what"],
+    [
+        "format 3",
+        "release-for x 1.0",
+        "function a;b 1.0 void void",
+        "function f x void void",
+        "error one X",
+        "what",
+    ],
 )
 def test_a_bad_line_of_a_manifest_is_named(tmp_path, line):
     (tmp_path / "m").write_text(f"format 1\n{line}\n")

@@ -31,7 +31,12 @@ def test_cmake_sets_up_jinja2_and_installs_the_documented_layout(machine):
     machine.run(build.tool("cmake"), "--install", folder, "--prefix", prefix)
 
     lib = prefix / "lib/cudashim"
-    assert sorted(path.name for path in lib.iterdir()) == ["cuda12", "cuda13", "libshim_locator.so"]
+    assert sorted(path.name for path in lib.iterdir()) == [
+        "cuda12",
+        "cuda13",
+        "libshim_locator.so",
+        "stubs",
+    ]
     assert sorted(str(path.relative_to(lib / "cuda12")) for path in (lib / "cuda12").rglob("lib*")) == [
         "dropin/libcuda.so", "dropin/libcuda.so.1", "dropin/libcudart.so", "dropin/libcudart.so.12",
         "libshim_cuda.a", "libshim_cuda.so", "libshim_cuda.so.1",
@@ -49,3 +54,13 @@ def test_an_unknown_library_stops_the_configuration_with_its_name(tmp_path):
         "unknown library 'cublast'"
         in build.run("cmake", "-S", build.ROOT, "-B", tmp_path, *options, check=False).stderr
     )
+
+
+def test_configuring_can_be_told_never_to_run_pip(machine):
+    python, _ = make_venv(machine)
+    options = [f"-DPython_EXECUTABLE={python}", "-DCUDASHIM_USE_PIP=OFF"]
+    done = machine.run("cmake", "-S", build.ROOT, "-B", "build", *options, check=False)
+    assert "needs the Python module jinja2, and CUDASHIM_USE_PIP is off" in " ".join(
+        done.stderr.split()
+    )
+    assert not list(machine.home.glob("build/p*"))

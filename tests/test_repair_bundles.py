@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from cudashim.catalogue import shipped
 from cudashim.errors import UserError
 from cudashim.shipping import rewriting
 from cudashim.shipping.repair import Options
@@ -237,5 +238,5 @@ def test_the_check_catches_a_rewrite_that_went_wrong(monkeypatch, tmp_path, sabo
     monkeypatch.setattr("cudashim.shipping.plan.link_to_shims", link_to_shims)
     wheel = make_wheel(tmp_path / "in", "pkg", {"pkg/_ext.so": module()})
     with pytest.raises(UserError, match=message):
-        repair_in_process(wheel, tmp_path / "out", Options(build.LIB))
+        repair_in_process(wheel, tmp_path / "out", Options(shipped()))
     assert [path.name for path in tmp_path.iterdir()] == ["in"]

@@ -8,8 +8,8 @@ from packaging.metadata import Metadata
 from packaging.specifiers import SpecifierSet
 
 from cudashim import majors
-from cudashim.catalogue.description import shipped
-from cudashim_tools import refresh
+from cudashim.catalogue import shipped
+from cudashim_tools.sources import sources_of
 from support import build, catalogue, nvidia
 from support.distribution import make_wheel
 from support.repairing import inspect, module, repair
@@ -89,13 +89,14 @@ def test_the_extra_is_bounded_to_the_generation(tmp_path):
 
 
 def test_every_pinned_release_lies_within_its_librarys_bounds_and_bare_names_have_some():
-    for library in shipped().values():
-        for source in refresh.sources_of(library):
-            own = library.builds[source.cuda]
+    for shim in shipped():
+        own = shim.variant
+        for source in sources_of(shim):
             name, _, version = source.packages[0].partition("==")
             if name == own.wheel:
                 assert version in SpecifierSet(own.wheel_versions), name
-                assert own.wheel_versions or (library.in_toolkit and "-cu" in name[-5:]), name
+                is_for_one_major = shim.generation.in_toolkit and "-cu" in name[-5:]
+                assert own.wheel_versions or is_for_one_major, name
 
 
 @pytest.mark.parametrize("requirement", ["nvidia-cufft", "cuda-toolkit[cufft]==13.*"])

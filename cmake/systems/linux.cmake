@@ -1,24 +1,24 @@
 # How shims are compiled and linked on Linux.
 if(CUDASHIM_CPU STREQUAL "x86_64")
-  target_compile_options(cudashim_options INTERFACE -fcf-protection=full)
+  target_compile_options(${cudashim_options} INTERFACE -fcf-protection=full)
 else()
   # Outlined atomics would bring a constructor from libgcc.
-  target_compile_options(cudashim_options INTERFACE -mbranch-protection=standard -mno-outline-atomics)
-  target_link_options(cudashim_options INTERFACE LINKER:-z,max-page-size=65536,-z,common-page-size=65536)
+  target_compile_options(${cudashim_options} INTERFACE -mbranch-protection=standard -mno-outline-atomics)
+  target_link_options(${cudashim_options} INTERFACE LINKER:-z,max-page-size=65536,-z,common-page-size=65536)
 endif()
-target_compile_options(cudashim_options INTERFACE -fPIC
+target_compile_options(${cudashim_options} INTERFACE -fPIC
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-plt;-fno-omit-frame-pointer;-fvisibility=hidden;-fvisibility-inlines-hidden>"
   "$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>")
-target_link_options(cudashim_options INTERFACE
+target_link_options(${cudashim_options} INTERFACE
   LINKER:--gc-sections,--as-needed,-z,nodelete,-z,now,-z,relro,-z,noexecstack,-z,noseparate-code)
 if(CUDASHIM_SANITIZE)
-  target_compile_options(cudashim_options INTERFACE
+  target_compile_options(${cudashim_options} INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:-g;-fsanitize=${CUDASHIM_SANITIZE};-fno-sanitize-recover=all>")
-  target_link_options(cudashim_options INTERFACE -fsanitize=${CUDASHIM_SANITIZE})
+  target_link_options(${cudashim_options} INTERFACE -fsanitize=${CUDASHIM_SANITIZE})
 else()
-  target_link_options(cudashim_options INTERFACE -nodefaultlibs LINKER:-z,defs)
+  target_link_options(${cudashim_options} INTERFACE -nodefaultlibs LINKER:-z,defs)
 endif()
-target_link_libraries(cudashim_options INTERFACE -ldl -lpthread -lc)
+target_link_libraries(${cudashim_options} INTERFACE -ldl -lpthread -lc)
 
 set(cudashim_locator_file libshim_locator.so)
 set(cudashim_locator_exports "${CUDASHIM_ROOT}/src/locator/exports.map")
@@ -31,8 +31,8 @@ function(cudashim_name_shared target soname folder link_name exports)
   string(REGEX MATCH "^(.*)\\.so\\.?(.*)$" matched "${soname}")
   set_target_properties(${target} PROPERTIES OUTPUT_NAME "${CMAKE_MATCH_1}" LINK_DEPENDS "${exports}")
   # Two generations of a library may share a folder. The name without a number goes to the first.
-  get_property(taken GLOBAL PROPERTY cudashim_link_names)
-  set_property(GLOBAL APPEND PROPERTY cudashim_link_names "${folder}/${CMAKE_MATCH_1}")
+  get_property(taken DIRECTORY PROPERTY cudashim_link_names)
+  set_property(DIRECTORY APPEND PROPERTY cudashim_link_names "${folder}/${CMAKE_MATCH_1}")
   if("${folder}/${CMAKE_MATCH_1}" IN_LIST taken)
     set_target_properties(${target} PROPERTIES SUFFIX ".so.${CMAKE_MATCH_2}")
   elseif(NOT CMAKE_MATCH_2 STREQUAL "")

@@ -4,13 +4,13 @@ if(NOT MINGW OR NOT CUDASHIM_CPU STREQUAL "x86_64")
     "cmake/toolchains/x86_64-w64-mingw32.cmake. Other compilers can link its DLLs.")
 endif()
 # In the small model, the shim's own data is reached directly and not through a pointer.
-target_compile_options(cudashim_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-mcmodel=small>")
-target_compile_definitions(cudashim_options INTERFACE NOMINMAX WIN32_LEAN_AND_MEAN _WIN32_WINNT=0x0602)
+target_compile_options(${cudashim_options} INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-mcmodel=small>")
+target_compile_definitions(${cudashim_options} INTERFACE NOMINMAX WIN32_LEAN_AND_MEAN _WIN32_WINNT=0x0602)
 # No entry point, so nothing of ours runs under the loader's lock; and the same bytes each time.
-target_link_options(cudashim_options INTERFACE -nodefaultlibs
+target_link_options(${cudashim_options} INTERFACE -nodefaultlibs
   LINKER:--entry=,--disable-auto-import,--no-insert-timestamp,--dynamicbase,--nxcompat,--high-entropy-va)
 # libgcc has the stack probe, and mingw's name for the C library is msvcrt, be it that or the UCRT.
-target_link_libraries(cudashim_options INTERFACE -lgcc -lmsvcrt -lkernel32)
+target_link_libraries(${cudashim_options} INTERFACE -lgcc -lmsvcrt -lkernel32)
 
 set(cudashim_locator_file shim_locator.dll)
 set(cudashim_locator_exports "")  # Its source marks them.

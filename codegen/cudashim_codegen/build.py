@@ -4,28 +4,24 @@ import argparse
 import sys
 from pathlib import Path
 
-from cudashim.catalogue.description import shipped, shipped_named
-from cudashim.catalogue.manifest import shipped_manifest
+from cudashim.catalogue import Shim, shipped
 from cudashim.errors import UserError
 from cudashim.layout import CUDA_MAJORS, SYSTEMS
 
-from .render import Shim, render_catalogue, render_shims
+from .render import render_catalogue, render_header, render_shims
 
 
 def chosen_shims(libraries: list[str], majors: list[str]) -> list[Shim]:
     for major in majors:
         if major not in map(str, CUDA_MAJORS):
             raise UserError(f"unknown CUDA major {major!r}; there are {CUDA_MAJORS}")
-    named = {name.lower(): shipped_named(name) for name in libraries} or shipped()
+    named = {shim for name in libraries for shim in shipped().named(name)} or set(shipped())
     shims = [
-        Shim(description, shipped_manifest(description, cuda), cuda)
-        for cuda in sorted(set(map(int, majors)) or CUDA_MAJORS)
-        for description in named.values()
-        if cuda in description.builds
+        shim for shim in shipped() if shim in named and (not majors or str(shim.cuda) in majors)
     ]
     if not shims:
         raise UserError("none of these libraries exists for these CUDA majors")
-    return shims
+    return sorted(shims, key=lambda shim: shim.cuda)
 
 
 def main() -> None:
@@ -39,6 +35,7 @@ def main() -> None:
         shims = chosen_shims(arguments.libraries, arguments.majors)
         render_shims(shims, arguments.system, arguments.output)
         render_catalogue(arguments.system, arguments.output)
+        render_header(arguments.output / "include")
     except UserError as error:
         sys.exit(str(error))
 

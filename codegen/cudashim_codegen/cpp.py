@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def packed_names(names: Sequence[str]) -> list[str]:
-    """The literals that src/bind/names.hpp reads."""
+    """The literals that src/bind/packed_names.hpp reads."""
     literals = []
     for before, name in itertools.pairwise(["", *names]):
         size = next(
@@ -19,6 +19,12 @@ def string(text: str) -> str:
     """A literal that holds `text` and can hold nothing else. Octal escapes end after three digits."""
     plain = set(range(0x20, 0x7F)) - set(b'"\\?')
     return '"' + "".join(chr(b) if b in plain else f"\\{b:03o}" for b in text.encode()) + '"'
+
+
+def string_list(texts: Sequence[str]) -> str:
+    """A StringList of src/support/string_list.hpp. The compiler fills in {cpu}."""
+    literals = (string(f"{text}\0").replace("{cpu}", '" CUDASHIM_CPU "') for text in texts)
+    return f"StringList({' '.join(literals)})" if texts else "{}"
 
 
 def integer(value: int) -> str:

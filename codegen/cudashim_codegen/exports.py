@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 
 from cudashim.catalogue import shapes
 from cudashim.errors import UserError
-from cudashim.records import has_shim_note
+from cudashim.records import is_shared_shim, notes_of
 
 # What every linker adds, and what therefore belongs to no library's interface.
 _LINKER_SYMBOLS = {
@@ -25,6 +25,7 @@ _LINKER_SYMBOLS = {
     "__bss_end__",
     "_etext",
 }
+_NOT_THE_DEFAULT = 0x8000  # A bit of a symbol's version number.
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Exports:
     functions: dict[str, str]  # C functions, each with its symbol version or "".
     data: tuple[str, ...]
     is_shim: bool = False
+    superseded: tuple[tuple[str, str], ...] = ()  # Symbols in versions that are not their default.
 
 
 def find_library_file(soname: str, folders: Sequence[Path]) -> Path | None:
@@ -63,14 +65,16 @@ def _read(elf: Any, path: Path) -> Exports:
     nodes = _version_nodes(sections.get("SHT_GNU_verdef"))
     versions = sections["SHT_GNU_versym"].data() if "SHT_GNU_versym" in sections else b""
     functions: dict[str, str] = {}
-    data = []
+    data, superseded = [], []
     for index, symbol in enumerate(sections["SHT_DYNSYM"].iter_symbols()):
         name, info = symbol.name, symbol["st_info"]
         if symbol["st_shndx"] in ("SHN_UNDEF", "SHN_ABS") or info["bind"] == "STB_LOCAL":
             continue
         version = int.from_bytes(versions[2 * index : 2 * index + 2], "little")
-        is_superseded = version >= 0x8000
-        if name.startswith("_Z") or name in _LINKER_SYMBOLS or is_superseded:
+        if name.startswith("_Z") or name in _LINKER_SYMBOLS:
+            continue
+        if version & _NOT_THE_DEFAULT:
+            superseded.append((name, nodes.get(version ^ _NOT_THE_DEFAULT, "")))
             continue
         # pyelftools calls an indirect function by the name of its range.
         if info["type"] not in ("STT_FUNC", "STT_LOOS", "STT_GNU_IFUNC"):
@@ -82,7 +86,11 @@ def _read(elf: Any, path: Path) -> Exports:
                 raise UserError(f"{path}: exports {text[:80]!r}, which is not {shape.description}")
     sonames = [tag.soname for tag in sections["SHT_DYNAMIC"].iter_tags("DT_SONAME")]
     return Exports(
-        sonames[0] if sonames else "", functions, tuple(sorted(data)), has_shim_note(elf)
+        soname=sonames[0] if sonames else "",
+        functions=functions,
+        data=tuple(sorted(data)),
+        is_shim=is_shared_shim(notes_of(elf)),
+        superseded=tuple(sorted(superseded)),
     )
 
 

@@ -4,20 +4,21 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from cudashim import __version__
-from cudashim.catalogue.description import Description, read_description, shipped, shipped_named
-from cudashim.catalogue.manifest import format_manifest, shipped_manifest
+from cudashim.catalogue import Catalogue, Generation, Shim, shipped
+from cudashim.catalogue.description import read_description
+from cudashim.catalogue.manifest import format_manifest
 from cudashim.catalogue.release import Release
+from cudashim.catalogue.shim import shims_of
+from cudashim.catalogue.toml_table import SIZE_LIMIT
 from cudashim.errors import UserError
-from cudashim.files import write_text
-from cudashim.installation import Includes, find_includes, find_library_folders
+from cudashim.files import read_text, write_text
+from cudashim.installation import Includes, find_header, find_includes, find_library_folders
 from cudashim.layout import CUDA_MAJORS, SOURCES, SYSTEMS
 from cudashim.output import output_folder
 
 from .exports import Exports, find_library_file, read_exports
-from .headers import find_header
-from .render import Shim, fill, render_shims
-from .scan import OtherMajorError, scan
+from .render import fill, render_header, render_shims
+from .scan import OtherGenerationError, scan
 
 
 def generate(
@@ -28,101 +29,122 @@ def generate(
     descriptions: Sequence[Path] = (),
     cuda: int | None = None,
 ) -> list[Shim]:
-    own = [read_description(path) for path in descriptions]
+    own = _read_own(descriptions)
     includes = find_includes(include or [path.parent for path in descriptions], cuda)
     folders = find_library_folders(library_dirs)
     chosen = _choose(own, only, includes)
     release = includes.cuda or _release_without_headers(chosen, own)
     shims = []
-    for description in chosen:
-        if release.major not in description.builds:
-            raise UserError(f"{description.name} does not exist for CUDA {release.major}")
-        exports = _exports_of(description, release.major, folders)
+    for name, generations in chosen.items():
+        candidates = [shim for shim in generations if shim.cuda == release.major]
+        if not candidates:
+            raise UserError(f"{name} does not exist for CUDA {release.major}")
         try:
-            own_release = _assumed_release(description, release)
-            manifest = scan(description, release.major, includes.all, exports, release, own_release)
-        except OtherMajorError:
-            if own or only or len(chosen) == 1:
+            shims.append(_scan_generation_of_headers(candidates, includes, folders, release))
+        except OtherGenerationError:
+            if descriptions or only or len(chosen) == 1:
                 raise
-            continue
-        shims.append(Shim(description, manifest, release.major))
-    if folders and not any(
-        find_library_file(s.description.builds[s.cuda].soname, folders) for s in shims
-    ):
-        wanted = ", ".join(shim.description.builds[shim.cuda].soname for shim in shims)
-        raise UserError(
-            f"{', '.join(map(str, library_dirs))} holds none of {wanted} (--library-dir is for ELF alone)"
-        )
+    if folders and not any(find_library_file(shim.soname, folders) for shim in shims):
+        wanted = ", ".join(shim.soname for shim in shims)
+        given = ", ".join(map(str, library_dirs))
+        raise UserError(f"{given} holds none of {wanted} (--library-dir is for ELF alone)")
     parts = ("cmake", "generated", "include", "src", "stubs")
     with output_folder(output, ".cudashim-generated", clears=parts) as folder:
-        _write_project(shims, folder)
+        write_project(shims, folder)
     return shims
 
 
-def _choose(
-    own: Sequence[Description], only: Sequence[str], includes: Includes
-) -> list[Description]:
-    chosen: dict[str, Description] = {}
-    for description in own:
-        if chosen.setdefault(description.name.lower(), description) is not description:
-            raise UserError(f"{description.path}: name: {description.name} is described twice")
-    for name in only:
-        if name.lower() not in chosen:
-            chosen[name.lower()] = shipped_named(name)
-    if chosen:
-        return list(chosen.values())
-    found = [
-        description
-        for description in shipped().values()
-        if find_header(description.headers.files[0], includes.named)
-        and (includes.cuda is None or includes.cuda.major in description.builds)
+def _read_own(descriptions: Sequence[Path]) -> Catalogue:
+    shims: list[Shim] = []
+    for path in descriptions:
+        generations = read_description(path)
+        for name in (each.library for each in generations if Catalogue(shims).find(each.library)):
+            raise UserError(f"{path}: name: {name} is described twice")
+        shims += [shim for generation in generations for shim in shims_of(generation)]
+    return Catalogue(shims)
+
+
+def _choose(own: Catalogue, only: Sequence[str], includes: Includes) -> dict[str, list[Shim]]:
+    """By library, the shims of all its generations and majors."""
+    shims = [*own, *(each for name in only if not own.find(name) for each in shipped().named(name))]
+    shims = shims or [
+        shim
+        for shim in shipped()
+        if find_header(shim.generation.headers.files[0], includes.named)
+        and (includes.cuda is None or includes.cuda.major == shim.cuda)
     ]
-    if not found:
+    if not shims:
         raise UserError(
             f"no CUDA headers in {includes.named[0]}: expected cuda.h, cuda_runtime_api.h or a "
             "library's header, in it or under include/"
         )
-    return found
+    chosen: dict[str, list[Shim]] = {}
+    for shim in dict.fromkeys(shims):
+        chosen.setdefault(shim.generation.library, []).append(shim)
+    return chosen
 
 
-def _assumed_release(description: Description, cuda: Release) -> Release:
-    """For headers that name no release. cuFile counts its own, so there the newest is assumed."""
-    if description is not shipped().get(description.name.lower()):
-        return cuda if description.in_toolkit else Release(0)
-    newest = shipped_manifest(description, cuda.major).release
-    return cuda if description.is_driver or newest.major == cuda.major else newest
+def _scan_generation_of_headers(
+    candidates: Sequence[Shim], includes: Includes, folders: Sequence[Path], cuda: Release
+) -> Shim:
+    """The first of a library's generations that the headers are for."""
+    shim, *others = candidates
+    exports = _exports_of(shim, folders, is_only_generation=not others)
+    try:
+        manifest = scan(shim, includes.all, exports, cuda, _assumed_release(shim, cuda))
+    except OtherGenerationError:
+        if not others:
+            raise
+        return _scan_generation_of_headers(others, includes, folders, cuda)
+    return Shim(shim.generation, shim.cuda, scanned=manifest)
 
 
-def _release_without_headers(chosen: Sequence[Description], own: Sequence[Description]) -> Release:
-    for description in chosen:
-        if description not in own:
-            header = description.headers.files[0]
+def _is_shipped(generation: Generation) -> bool:
+    return generation in shipped().generations
+
+
+def _assumed_release(shim: Shim, cuda: Release) -> Release:
+    """For headers that name no release. A library that counts its own is taken to be the newest."""
+    if not _is_shipped(shim.generation):
+        return cuda if shim.generation.in_toolkit else Release(0)
+    newest = shim.manifest.release
+    return cuda if shim.generation.is_driver or newest.major == cuda.major else newest
+
+
+def _release_without_headers(chosen: dict[str, list[Shim]], own: Catalogue) -> Release:
+    for name, shims in chosen.items():
+        if not own.find(name):
+            header = shims[0].generation.headers.files[0]
             raise UserError(
                 f"cannot tell which CUDA {header} is for: found no cuda.h or cuda_runtime_api.h "
                 "that defines a version. Add the runtime's headers with --include, or give --cuda"
             )
-    return Release(max(set(CUDA_MAJORS).intersection(*(each.builds for each in own)), default=0))
+    majors = ({shim.cuda for shim in shims} for shims in chosen.values())
+    return Release(max(set(CUDA_MAJORS).intersection(*majors), default=0))
 
 
-def _exports_of(description: Description, cuda: int, folders: Sequence[Path]) -> Exports | None:
-    soname = description.builds[cuda].soname
-    path = find_library_file(soname, folders)
+def _exports_of(shim: Shim, folders: Sequence[Path], is_only_generation: bool) -> Exports | None:
+    path = find_library_file(shim.soname, folders)
     if path is None:
         return None
     exports = read_exports(path)
     if exports.is_shim:
         raise UserError(f"{path} is a cudashim stub; --library-dir wants the real library")
-    if exports.soname not in ("", soname):
-        raise UserError(f"{path} is {exports.soname!r}, but the headers call for {soname}")
-    return exports
+    if exports.soname in ("", shim.soname):
+        return exports
+    if is_only_generation:
+        raise UserError(f"{path} is {exports.soname!r}, but the headers call for {shim.soname}")
+    return None
 
 
-def _write_project(shims: Sequence[Shim], folder: Path) -> None:
+def write_project(shims: Sequence[Shim], folder: Path) -> None:
     for shim in shims:
-        name = shim.description.manifest_name(shim.cuda)
-        write_text(folder / "stubs" / shim.description.name / name, format_manifest(shim.manifest))
+        home = folder / "stubs" / shim.name
+        write_text(home / "description.toml", read_text(shim.generation.path, SIZE_LIMIT))
+        write_text(home / shim.own_manifest_name, format_manifest(shim.manifest))
     for system in SYSTEMS:
         render_shims(shims, system, folder / "generated" / system)
-    for part in ("src", "include", "cmake"):
+    for part in ("src", "cmake"):
         shutil.copytree(SOURCES / part, folder / part, copy_function=shutil.copyfile)
-    write_text(folder / "CMakeLists.txt", fill("CMakeLists.txt", version=__version__))
+    render_header(folder / "include")
+    write_text(folder / "CMakeLists.txt", fill("CMakeLists.txt"))

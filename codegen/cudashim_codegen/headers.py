@@ -1,5 +1,6 @@
 """Reading a library's headers with libclang, once for each of their macro modes."""
 
+import ctypes
 import os
 import re
 from collections import defaultdict
@@ -12,9 +13,10 @@ from clang import cindex
 from clang.cindex import CursorKind, TypeKind
 
 from cudashim.catalogue import shapes
-from cudashim.catalogue.description import Description, Headers
+from cudashim.catalogue.generation import Generation, Headers
 from cudashim.catalogue.release import CUDA_SCALE, Release
 from cudashim.errors import UserError
+from cudashim.installation import find_header
 
 Cursor = Any  # libclang's bindings have no type annotations.
 
@@ -33,18 +35,12 @@ class Declarations:
     first_releases: dict[str, Release] = field(default_factory=dict)
 
 
-def find_header(name: str, folders: Sequence[Path]) -> Path | None:
-    """`name` may give several, split by |, for a header that has moved between releases."""
-    paths = (folder / choice for choice in name.split("|") for folder in folders)
-    return next((path for path in paths if path.is_file()), None)
-
-
-def read_headers(description: Description, folders: Sequence[Path]) -> Declarations:
-    headers = description.headers
+def read_headers(generation: Generation, folders: Sequence[Path]) -> Declarations:
+    headers = generation.headers
     for name in headers.files:
         if not find_header(name, folders):
             tried = ", ".join(map(str, folders))
-            raise UserError(f"{description.name} needs the header {name}, which is not in {tried}")
+            raise UserError(f"{generation.name} needs the header {name}, which is not in {tried}")
     places = [*folders, STANDINS / "first"]
     paths = {
         name: path
@@ -52,11 +48,11 @@ def read_headers(description: Description, folders: Sequence[Path]) -> Declarati
         if (path := find_header(name, places))
     }
     source = "".join(map(_include, paths.values()))
-    for index, macro in enumerate(description.version.macros):
+    for index, macro in enumerate(generation.version.macros):
         source += f"#ifdef {macro}\nenum {{ {_PROBE}{index} = {macro} }};\n#endif\n"
     apart = {name: path for name in headers.apart if (path := find_header(name, folders))}
 
-    reader = _Reader(description, {path.resolve() for path in (paths | apart).values()})
+    reader = _Reader(generation, {path.resolve() for path in (paths | apart).values()})
     for text in (source, *map(_include, apart.values())):
         for macros in headers.passes:
             for cursor in _top_level(_parse(text, headers, folders, macros).cursor):
@@ -64,9 +60,11 @@ def read_headers(description: Description, folders: Sequence[Path]) -> Declarati
     return reader.finish()
 
 
-def kind_of(c_type: Any) -> str:
-    """How a value of this type is returned, which is all that an absent answer has to know."""
-    canonical = c_type.get_canonical()
+def kind_of(function: Cursor) -> str:
+    """How the function returns its value, which is all that a fallback has to know."""
+    if _never_returns(function):
+        return "noreturn"
+    canonical = function.result_type.get_canonical()
     if canonical.kind == TypeKind.RECORD:
         return f"struct{max(canonical.get_size(), 0)}"
     if (
@@ -130,8 +128,8 @@ def _top_level(parent: Cursor) -> Iterator[Cursor]:
 
 
 class _Reader:
-    def __init__(self, description: Description, own_files: set[Path]) -> None:
-        self.description = description
+    def __init__(self, generation: Generation, own_files: set[Path]) -> None:
+        self.generation = generation
         self.own_files = own_files
         self.found = Declarations()
         self.version_parts: dict[int, int] = {}
@@ -151,7 +149,7 @@ class _Reader:
             self._enum(cursor, cursor.spelling)
 
     def finish(self) -> Declarations:
-        version = self.description.version
+        version = self.generation.version
         parts = [self.version_parts[index] for index in sorted(self.version_parts)]
         if parts and len(parts) == len(version.macros):
             one_number = len(parts) == 1
@@ -162,7 +160,7 @@ class _Reader:
         return self.found
 
     def _is_own(self, cursor: Cursor, name: str) -> bool:
-        patterns = self.description.headers.match
+        patterns = self.generation.headers.match
         if patterns:
             return shapes.matches(name, patterns)
         return Path(cursor.location.file.name).resolve() in self.own_files
@@ -179,7 +177,7 @@ class _Reader:
         self.found.functions[name] = cursor
 
     def _typedef(self, cursor: Cursor) -> None:
-        headers = self.description.headers
+        headers = self.generation.headers
         name = cursor.spelling
         if name == headers.error_enum:
             self._enum(cursor.underlying_typedef_type.get_canonical().get_declaration(), name)
@@ -192,7 +190,7 @@ class _Reader:
                 self.typedef_releases[match[1], match[3] or ""].add(release)
 
     def _enum(self, cursor: Cursor, name: str) -> None:
-        is_errors = name == self.description.headers.error_enum.removeprefix("enum ")
+        is_errors = name == self.generation.headers.error_enum.removeprefix("enum ")
         if not is_errors and str(cursor.location.file) != "headers.c":
             return
         for constant in cursor.get_children():
@@ -220,3 +218,27 @@ def _is_inline(cursor: Cursor) -> bool:
     ask = cindex.conf.lib.clang_Cursor_isFunctionInlined
     ask.argtypes = [cindex.Cursor]
     return bool(ask(cursor))
+
+
+def _never_returns(function: Cursor) -> bool:
+    """GNU's attribute is part of the type, where a parameter's may stand too; the standard's is not."""
+    if function.type.spelling.endswith("__attribute__((noreturn))"):
+        return True
+    return function.result_type.get_canonical().kind == TypeKind.VOID and bool(
+        re.search(r"\b_Noreturn\b|\[\[[\w:]*noreturn", _printed(function))
+    )
+
+
+def _printed(declaration: Cursor) -> str:
+    """As clang prints it, with macros expanded. The bindings do not wrap these calls."""
+    library = cindex.conf.lib
+    policy_of, print_with = (
+        library.clang_getCursorPrintingPolicy,
+        library.clang_getCursorPrettyPrinted,
+    )
+    policy_of.argtypes, policy_of.restype = [cindex.Cursor], ctypes.c_void_p
+    print_with.argtypes, print_with.restype = [cindex.Cursor, ctypes.c_void_p], cindex._CXString
+    policy = ctypes.c_void_p(policy_of(declaration))
+    text = cindex._CXString.from_result(print_with(declaration, policy))
+    library.clang_PrintingPolicy_dispose(policy)
+    return str(text)

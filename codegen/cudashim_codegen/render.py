@@ -1,71 +1,69 @@
-"""Manifests to C++, export lists and the CMake list that builds them. Needs Jinja2 alone."""
+"""Manifests to C++, export lists and the CMake lists that build them. Needs Jinja2 alone."""
 
 import dataclasses
 import functools
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
-from cudashim.catalogue.description import Description, on_system, shipped
-from cudashim.catalogue.manifest import Function, Manifest
-from cudashim.catalogue.targets import Target, family_of, target_of
+from cudashim import __version__, records
+from cudashim.catalogue import Catalogue, Shim, shipped
+from cudashim.catalogue.shim import shims_of
 from cudashim.errors import UserError
 from cudashim.files import write_text
-from cudashim.layout import TEMPLATES
+from cudashim.layout import HEADER, TEMPLATES
 
 from . import cpp
-from .answers import Body, first_versions, plan_answers
+from .fallbacks import Body, Fallbacks, first_versions, plan_fallbacks
+from .targets import target_of
 
-_MOST_FUNCTIONS = 65535  # The slow path gets a function's number in 16 bits.
+MOST_FUNCTIONS = 65535  # The slow path gets a function's number in 16 bits.
 
-
-@dataclass(frozen=True)
-class Shim:
-    description: Description
-    manifest: Manifest
-    cuda: int
-
-    @property
-    def folder(self) -> str:
-        return f"cuda{self.cuda}/{self.description.name}"
-
-    def on(self, system: str) -> "Shim | None":
-        """The same manifest, and the functions that only that system has."""
-        description = self.description.on(system)
-        if self.cuda not in description.builds:
-            return None
-        functions = dict(self.manifest.functions)
-        oldest = min((each.since for each in functions.values()), default=self.manifest.release)
-        for name in description.builds[self.cuda].own_functions:
-            c_type = description.undeclared_type(name)
-            kind = "described" if c_type else "unknown"
-            functions.setdefault(name, Function(name, oldest, kind, c_type))
-        return Shim(description, dataclasses.replace(self.manifest, functions=functions), self.cuda)
+# What the shims take from the C library. One that exported such a name would call itself.
+USED_BY_SHIMS = frozenset(
+    """__errno_location __register_atfork __stack_chk_fail __stack_chk_guard __tsan_acquire
+    __tsan_release abort bcmp calloc dl_iterate_phdr dlclose dlerror dlinfo dlopen dlsym free
+    getauxval malloc memchr memcmp memcpy memmove memset mprotect program_invocation_name
+    __progname_full pthread_getspecific pthread_key_create pthread_key_delete pthread_self
+    pthread_setcancelstate pthread_setspecific realloc realpath secure_getenv strcmp strlen
+    syscall""".split()
+)
 
 
 def render_shims(shims: Sequence[Shim], system: str, output: Path) -> None:
     """Leaves out those that the system does not have."""
-    own = {shim.description.name.lower(): shim.description for shim in shims}
-    known = on_system(shipped() | own, system)
-    shims = [each for shim in shims if (each := shim.on(system))]
-    for shim in shims:
-        for name, text in _files_of(shim, known).items():
-            write_text(output / shim.folder / name, text)
-    write_text(output / "shims.cmake", fill("shims.cmake", shims=shims, system=system))
+    other_majors = (each for shim in shims for each in shims_of(shim.generation))
+    known = Catalogue([*shims, *other_majors, *shipped()])
+    for generation in (shim.generation for shim in shims):
+        for name in (name for name in generation.needs if not known.find(name)):
+            raise UserError(f"{generation.path}: needs: unknown library {name!r}")
+    catalogue = known.on(system)
+    present = [catalogue.get(shim.name, shim.cuda) for shim in Catalogue(shims).on(system)]
+    for shim in present:
+        for name, text in _files_of(shim, catalogue, known).items():
+            write_text(output / f"cuda{shim.cuda}" / shim.name / name, text)
+    for name in ("shims.cmake", "cudashimShims.cmake"):
+        write_text(output / name, fill(name, shims=present, system=system))
 
 
 def render_catalogue(system: str, output: Path) -> None:
     """The descriptions of all shipped libraries, for the locator."""
-    known = on_system(shipped(), system)
-    targets = [
-        target_of(description, cuda, known)
-        for description in known.values()
-        for cuda in sorted(description.builds, reverse=True)
-    ]
+    catalogue = shipped().on(system)
+    names = list(dict.fromkeys(shim.name for shim in catalogue))
+    shims = sorted(catalogue, key=lambda shim: (names.index(shim.name), -shim.cuda))
+    targets = [target_of(shim, catalogue) for shim in shims]
     write_text(output / "catalogue.cpp", fill("catalogue.cpp", targets=targets))
+
+
+def render_header(folder: Path) -> None:
+    """cudashim.h, with its list of libraries made anew from the catalogue."""
+    names = dict.fromkeys(shim.name for shim in shipped())
+    lines = "".join(f"CUDASHIM_DECLARE({name})\n" for name in names)
+    text = re.sub(r"(?m)(^CUDASHIM_DECLARE\(\w+\)\n)+", lines, HEADER.read_text())
+    write_text(folder / HEADER.name, text)
 
 
 def fill(template: str, **values: object) -> str:
@@ -82,80 +80,92 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters["literal"] = cpp.string
+    environment.filters["string_list"] = cpp.string_list
+    environment.globals["version"] = __version__
     return environment
 
 
-def _files_of(shim: Shim, known: Mapping[str, Description]) -> dict[str, str]:
-    description, manifest = shim.description, shim.manifest
+def _files_of(shim: Shim, catalogue: Catalogue, on_any_system: Catalogue) -> dict[str, str]:
+    generation, manifest = shim.generation, shim.manifest
     _check_functions(shim)
-    answers = plan_answers(description, manifest, shim.cuda)
+    fallbacks = plan_fallbacks(shim)
     functions = [function for _, function in sorted(manifest.functions.items())]
-    releases = sorted({function.since for function in functions})
-
-    # Most functions share a body, and so do the two halves of most answers.
-    bodies: dict[Body, str] = {}
-    addresses: dict[object, str] = {None: "nullptr"}
-    for label, answer in answers.by_name.items():
-        for half, body in (("absent", answer.absent), ("missing", answer.missing)):
-            if isinstance(body, Body):
-                addresses[body] = f"CUDASHIM_ADDRESS({bodies.setdefault(body, f'{half}_{label}')})"
-            elif body:
-                addresses[body] = f"CUDASHIM_ADDRESS({body})"
-
-    parts = description.absent.source_folders
-    family: list[Target] = [
-        target_of(relative, shim.cuda, known)
-        for relative in family_of(description, shim.cuda, known)
-    ]
+    bodies, addresses = _bodies_and_addresses(fallbacks)
+    parts = generation.absent.source_folders
+    names = (name for each in on_any_system for name in (each.generation.library, each.name))
     return {
-        "symbols.inc": fill("symbols.inc", name=description.name),
-        "functions.inc": fill("functions.inc", functions=functions, answers=answers),
-        "variables.inc": fill("variables.inc", variables=description.shared_data),
+        "symbols.inc": fill(
+            "symbols.inc", shim=shim, records=records, other_nodes=_other_private_nodes(shim)
+        ),
+        "functions.inc": fill("functions.inc", functions=functions, fallbacks=fallbacks),
+        "variables.inc": fill("variables.inc", variables=generation.shared_data),
         "shim.cpp": fill(
             "shim.cpp",
-            description=description,
+            generation=generation,
             manifest=manifest,
-            family=family,
-            answers=answers,
+            family=[target_of(each, catalogue) for each in target_of(shim, catalogue).family],
+            known_names=sorted(set(names)),
+            fallbacks=fallbacks,
             bodies=bodies,
             addresses=addresses,
-            releases=releases,
+            releases=sorted({function.since for function in functions}),
             packed_names=cpp.packed_names(sorted(manifest.functions)),
             has_hooks="runtime" in parts,
-            first_versions=first_versions(description, manifest) if "driver" in parts else [],
+            first_versions=first_versions(shim) if "driver" in parts else [],
         ),
         **_export_lists(shim),
     }
 
 
+def _bodies_and_addresses(fallbacks: Fallbacks) -> tuple[dict[Body, str], dict[object, str]]:
+    """The name of each function to generate, and the C++ for the address of each half of a fallback.
+
+    Most functions share a body, and so do the two halves of most fallbacks.
+    """
+    bodies: dict[Body, str] = {}
+    addresses: dict[object, str] = {None: "nullptr"}
+    for label, fallback in fallbacks.by_name.items():
+        halves = {"no_library": fallback.library_missing, "no_symbol": fallback.symbol_missing}
+        for half, body in halves.items():
+            if isinstance(body, Body):
+                addresses[body] = f"CUDASHIM_ADDRESS({bodies.setdefault(body, f'{half}_{label}')})"
+            elif body:
+                addresses[body] = f"CUDASHIM_ADDRESS({body})"
+    return bodies, addresses
+
+
+def _other_private_nodes(shim: Shim) -> list[str]:
+    """Majors that share a SONAME share the private one too, so either shim may have to serve both."""
+    if shim.system != "linux" or not shim.private_node:
+        return []
+    others = (cuda for cuda in shim.generation.majors if cuda != shim.cuda)
+    return [dataclasses.replace(shim, cuda=cuda).private_node for cuda in others]
+
+
 def _export_lists(shim: Shim) -> dict[str, str]:
-    description, manifest = shim.description, shim.manifest
-    others = [*description.shared_data, f"cudashim_{description.name}_api"]
+    manifest = shim.manifest
+    others = [*shim.generation.shared_data, f"cudashim_{shim.name}_api"]
     symbols = [*sorted(manifest.functions), *others]
-    if description.system == "windows":
+    if shim.system == "windows":
         return {"exports.def": fill("exports.def", symbols=symbols)}
     nodes = defaultdict(list)
     for name, function in sorted(manifest.functions.items()):
         nodes[function.node].append(name)
     nodes[manifest.version_node] += others
-    own_node = description.private_node(shim.cuda) if any(nodes) else ""
     return {
-        "dropin.map": fill("exports.map", nodes=nodes),
-        "private.map": fill("exports.map", nodes={own_node: symbols}),
+        "dropin.map": fill("exports.map", nodes=nodes, alias_nodes=[]),
+        "private.map": fill(
+            "exports.map",
+            nodes={shim.private_node: symbols},
+            alias_nodes=_other_private_nodes(shim),
+        ),
     }
 
 
 def _check_functions(shim: Shim) -> None:
     functions = shim.manifest.functions
-    if len(functions) > _MOST_FUNCTIONS:
-        raise UserError(f"{shim.description.name} has more than {_MOST_FUNCTIONS} functions")
+    if len(functions) > MOST_FUNCTIONS:
+        raise UserError(f"{shim.name} has more than {MOST_FUNCTIONS} functions")
     for name in functions:
-        if name.lower().startswith("cudashim_") or name in _USED_BY_SHIMS:
-            raise UserError(f"{shim.description.name}: the shim itself needs the name {name}")
-
-
-# A shim that exported one of these would call itself on the way to its first call.
-_USED_BY_SHIMS = frozenset(
-    """abort calloc dl_iterate_phdr dlclose dlerror dlinfo dlopen dlsym free getauxval malloc memchr
-    memcmp memcpy memmove memset mprotect realloc realpath secure_getenv strcmp strlen syscall""".split()
-)
+        if name.lower().startswith("cudashim_") or name in USED_BY_SHIMS:
+            raise UserError(f"{shim.name}: the shim itself needs the name {name}")

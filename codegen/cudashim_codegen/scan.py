@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from cudashim.catalogue import shapes
-from cudashim.catalogue.description import Description
+from cudashim.catalogue import Generation, Shim, shapes
 from cudashim.catalogue.manifest import Function, Manifest
 from cudashim.catalogue.release import Release
 from cudashim.errors import UserError
@@ -14,13 +13,12 @@ from .exports import Exports
 from .headers import kind_of, read_headers
 
 
-class OtherMajorError(UserError):
+class OtherGenerationError(UserError):
     """The headers are for a release of the library that has another SONAME."""
 
 
 def scan(
-    description: Description,
-    cuda: int,
+    shim: Shim,
     include: Sequence[Path],
     exports: Exports | None,
     cuda_release: Release,
@@ -28,50 +26,62 @@ def scan(
     sources: Sequence[str] = (),
 ) -> Manifest:
     """`release` stands where the headers name none. Toolkit functions date from CUDA releases."""
-    build = description.builds[cuda]
-    declared = read_headers(description, include)
+    generation, variant = shim.generation, shim.variant
+    declared = read_headers(generation, include)
     release = declared.release or release
-    if declared.release and description.version.major not in (None, release.major):
-        raise OtherMajorError(
-            f"the headers are of {description.title} {release}, but {build.soname} is of "
-            f"{description.title} {description.version.major}"
+    if declared.release and generation.version.major not in (None, release.major):
+        raise OtherGenerationError(
+            f"the headers are of {generation.title} {release}, but {variant.soname} is of "
+            f"{generation.title} {generation.version.major}"
         )
-    added = cuda_release if description.in_toolkit else release
+    added = cuda_release if generation.in_toolkit else release
     nodes: dict[str, str] = {}
-    _refuse_data(description, exports.data if exports else sorted(declared.data))
+    _refuse_data(generation, exports.data if exports else sorted(declared.data))
     if exports:
-        private = description.private_functions
+        _refuse_older_versions(generation, exports.superseded)
+        private = generation.private_functions
         nodes = {n: node for n, node in exports.functions.items() if not shapes.matches(n, private)}
     node = max(
         sorted(set(nodes.values())),
         key=Counter(nodes.values()).__getitem__,
-        default=build.version_node,
+        default=variant.version_node,
     )
-    nodes = dict.fromkeys([*declared.functions, *build.declare], node) | nodes
+    nodes = dict.fromkeys([*declared.functions, *variant.declare], node) | nodes
     if not declared.functions and not (exports and exports.functions):
-        headers = ", ".join(description.headers.files)
-        raise UserError(f"no function of {description.name} is declared in {headers}")
+        headers = ", ".join(generation.headers.files)
+        raise UserError(f"no function of {generation.name} is declared in {headers}")
 
     functions = {}
     for name, own_node in nodes.items():
         if name in declared.functions:
-            result = declared.functions[name].result_type
-            kind, c_type = kind_of(result), shapes.spelling(result.spelling)
+            cursor = declared.functions[name]
+            kind, c_type = kind_of(cursor), shapes.spelling(cursor.result_type.spelling)
         else:
-            c_type = build.declare.get(name) or description.undeclared_type(name)
+            c_type = variant.declare.get(name) or generation.undeclared_type(name)
             kind = "described" if c_type else "unknown"
         since = min(declared.first_releases.get(name, added), added)
         functions[name] = Function(name, since, kind, c_type, own_node)
-    return Manifest(description.name, release, node, tuple(sources), functions, declared.errors)
+    return Manifest(generation.name, release, node, tuple(sources), functions, declared.errors)
 
 
-def _refuse_data(description: Description, exported: Sequence[str]) -> None:
-    known = [*description.private_data, *description.shared_data]
+def _refuse_data(generation: Generation, exported: Sequence[str]) -> None:
+    known = [*generation.private_data, *generation.shared_data]
     data = [name for name in exported if not shapes.matches(name, known)]
     if data:
         raise UserError(
-            f"{description.name} exports data ({', '.join(map(repr, data[:5]))}). "
+            f"{generation.name} exports data ({', '.join(map(repr, data[:5]))}). "
             "The loader binds data at start-up, so a shim cannot forward it, and code that imports "
             "it would not start. If nothing imports it, list it under private_data in "
-            f"{description.path}."
+            f"{generation.path}."
         )
+
+
+def _refuse_older_versions(generation: Generation, superseded: Sequence[tuple[str, str]]) -> None:
+    for name, node in superseded:
+        is_private = shapes.matches(name, generation.private_functions)
+        if not is_private and node not in generation.private_versions:
+            raise UserError(
+                f"{generation.name} exports {name} in the older symbol version {node!r}. A shim "
+                "forwards only the default one, so programs built against that one would not start. "
+                f"If there are none, list the version under private_versions in {generation.path}."
+            )

@@ -10,7 +10,7 @@ from ._roots import PREFIX
 TYPE_CHECKING = False
 
 _FILE = "shim_locator.dll" if os.name == "nt" else "libshim_locator.so"
-_STEPS = "pinned loaded companion cudashim-path wheel run-path environment system standard".split()
+STEPS = "pinned loaded companion cudashim-path wheel run-path environment system standard".split()
 _Report = ctypes.CFUNCTYPE(None, *[ctypes.c_char_p] * 6)
 
 if TYPE_CHECKING:
@@ -42,9 +42,10 @@ class FoundLibrary(_Pair):
 
 
 class Target:
-    def __init__(self, address: int, name: str, cuda: int, soname: str) -> None:
+    def __init__(self, address: int, library: str, name: str, soname: str, cuda: int) -> None:
         self.address = address
-        self.name = name
+        self.library = library
+        self.name = name  # Of this generation.
         self.cuda = cuda
         self.soname = soname
 
@@ -90,12 +91,13 @@ class _Locator:
         self.search.restype = ctypes.c_void_p
         describe = self.library.cudashim_locator_describe
         describe.restype = ctypes.c_void_p
-        name, cuda, soname = ctypes.c_char_p(), ctypes.c_int(), ctypes.c_char_p()
-        outputs = [ctypes.byref(output) for output in (name, cuda, soname)]
+        library, name, soname = texts = [ctypes.c_char_p() for _ in range(3)]
+        cuda = ctypes.c_int()
+        outputs = [ctypes.byref(output) for output in (library, name, cuda, soname)]
         self.targets: list[Target] = []
         while address := describe(ctypes.c_size_t(len(self.targets)), *outputs):
-            texts = [(text.value or b"").decode() for text in (name, soname)]
-            self.targets.append(Target(address, texts[0], cuda.value, texts[1]))
+            names = [(text.value or b"").decode() for text in texts]
+            self.targets.append(Target(address, names[0], names[1], names[2], cuda.value))
 
 
 _loaded: list[_Locator] = []
@@ -112,14 +114,14 @@ def all_targets() -> list[Target]:
 
 
 def targets_named(name: str, cuda: int | None) -> list[Target]:
-    """Newest CUDA major first."""
-    named = [target for target in all_targets() if target.name.lower() == name.lower()]
+    """Each generation, with its newest CUDA major first."""
+    named = [t for t in all_targets() if name.lower() in (t.library.lower(), t.name.lower())]
     if not named:
         known = " ".join(dict.fromkeys(target.name for target in all_targets()))
         raise ValueError(f"unknown library {name!r}; the libraries are: {known}")
     chosen = [target for target in named if cuda in (None, target.cuda)]
     if not chosen:
-        majors = ", ".join(str(target.cuda) for target in named)
+        majors = ", ".join(dict.fromkeys(str(target.cuda) for target in named))
         raise ValueError(f"there is no {named[0].name} for CUDA {cuda!r}, only for {majors}")
     return chosen
 
@@ -134,12 +136,10 @@ def file_for(name: str) -> str | None:
     return facts[0].path if facts else None
 
 
-def judge(target: Target, path: str) -> str:
+def judge(soname: str, path: str) -> str:
     """The search's verdict on this file as a copy of the library."""
-    address = ctypes.c_void_p(target.address)
-    return _call(_locator().library.cudashim_locator_judge, address, os.fsencode(path))[0][
-        0
-    ].verdict
+    facts, _ = _call(_locator().library.cudashim_locator_judge, soname.encode(), os.fsencode(path))
+    return facts[0].verdict
 
 
 def read_links(path: str) -> Links | None:
@@ -154,7 +154,7 @@ def _call(function: Callable[..., int | None], *arguments: object) -> tuple[list
 
 
 def rank(found: FoundLibrary | None) -> int:
-    return _STEPS.index(found.step) if found else len(_STEPS)
+    return STEPS.index(found.step) if found else len(STEPS)
 
 
 def machine() -> dict[str, str]:

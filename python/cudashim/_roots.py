@@ -17,7 +17,7 @@ def _build_of_checkout() -> str:
     return next((each for each in folders if os.path.isdir(f"{each}/lib/cudashim")), default)
 
 
-# Holds src/, templates/ and cmake/.
+# Holds src/, include/, templates/ and cmake/.
 SOURCES = _CHECKOUT if IS_CHECKOUT else PACKAGE
 # Holds what CMake builds or installs: lib/ and include/.
 PREFIX = _build_of_checkout() if IS_CHECKOUT else PACKAGE

@@ -9,10 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import __version__
-from .catalogue.release import Release
 from .errors import UserError
 from .interrupts import ending_quietly
-from .layout import CUDA_MAJORS, LIB, PREFIX, shim_folder
+from .layout import CUDA_MAJORS, PREFIX, shim_folder
 from .terminal import printable
 
 # Each command imports what it needs when it runs, so that none pays for another's dependencies.
@@ -53,18 +52,18 @@ def _doctor(arguments: argparse.Namespace) -> None:
 
 def _run(arguments: argparse.Namespace) -> None:
     _refuse_on_windows(arguments, "put the folder of `cudashim config --dropin-dir` last on PATH")
-    from . import _locator
-    from .run import choice
+    from .run import choice, drop_ins
     from .run import command as running
 
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         arguments.parser.error("give a command after --")
     try:
-        left_out = [_locator.targets_named(name, None)[0].name for name in arguments.left_out]
-    except ValueError as error:
+        available = drop_ins.available(arguments.shims)
+        left_out = {each for name in arguments.left_out for each in drop_ins.named(available, name)}
+    except UserError as error:
         raise UserError(str(error), status=running.OWN_FAILURE) from error
-    running.run(command, choice.choose(command, arguments.cuda, arguments.all, left_out))
+    running.run(command, choice.choose(command, available, arguments.cuda, arguments.all, left_out))
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
@@ -72,9 +71,10 @@ def _inspect(arguments: argparse.Namespace) -> None:
     import dataclasses
     import json
 
+    from .catalogue.folders import catalogue_with
     from .shipping import inspect
 
-    report = inspect.inspect(arguments.file, arguments.cuda)
+    report = inspect.inspect(arguments.file, catalogue_with(arguments.shims), arguments.cuda)
     print(
         json.dumps(dataclasses.asdict(report), indent=2)
         if arguments.json
@@ -86,15 +86,14 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 def _repair(arguments: argparse.Namespace) -> None:
     _refuse_on_windows(arguments, "link against the shims when you build")
-    from .catalogue.description import shipped_named
+    from .catalogue.folders import catalogue_with
     from .shipping import repair, repair_report
 
     if not arguments.output and not arguments.dry_run:
         arguments.parser.error("the following arguments are required: -o/--output")
-    keep = [shipped_named(name).name for name in arguments.keep]
-    options = repair.Options(
-        arguments.shims, arguments.cuda, arguments.extra, keep, arguments.dry_run
-    )
+    catalogue = catalogue_with(arguments.shims)
+    keep = {shim.name for name in arguments.keep for shim in catalogue.named(name)}
+    options = repair.Options(catalogue, arguments.cuda, arguments.extra, keep, arguments.dry_run)
     output = arguments.output or arguments.file.resolve().parent
     print(repair_report.as_text(repair.repair(arguments.file, output, options)))
 
@@ -103,10 +102,16 @@ def _toolkit(arguments: argparse.Namespace) -> None:
     _refuse_on_windows(
         arguments, "link against the import libraries in `cudashim config --lib-dir`"
     )
+    from .catalogue.folders import catalogue_with
     from .toolkit import folder
 
     options = folder.Options(
-        arguments.nvcc, arguments.include, arguments.form, arguments.cuda, arguments.keep
+        catalogue_with(arguments.shims),
+        arguments.nvcc,
+        arguments.include,
+        arguments.form,
+        arguments.cuda,
+        arguments.keep,
     )
     print(folder.as_text(folder.make_toolkit(arguments.folder, options)))
 
@@ -128,8 +133,10 @@ def _config(arguments: argparse.Namespace) -> None:
         print(folders[name])
 
 
-def _cuda_limit(text: str) -> Release:
+def _cuda_limit(text: str) -> object:
     """A major alone allows all its minors."""
+    from .catalogue.release import Release
+
     try:
         release = Release.parse(text)
     except ValueError as error:
@@ -172,6 +179,16 @@ def _parser() -> argparse.ArgumentParser:
             default=[],
             metavar="NAME",
             help=f"{summary}; may be repeated, or a comma list",
+        )
+
+    def add_shims(command: argparse.ArgumentParser) -> None:
+        command.add_argument(
+            "--shims",
+            type=Path,
+            action="append",
+            default=[],
+            metavar="DIR",
+            help="prefer the shims of a generated project or another build; may be repeated",
         )
 
     command = add("generate", _generate, "make shims from headers", "that of the headers")
@@ -227,12 +244,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--all", action="store_true", help="a drop-in for every library")
     add_names(command, "--except", "left_out", "no drop-in for this library")
+    add_shims(command)
     command.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
 
     shared = "by evidence, for each binary"
     command = add("inspect", _inspect, "show what a binary, folder or wheel needs of CUDA", shared)
     command.add_argument("file", type=Path, metavar="FILE")
     command.add_argument("--json", action="store_true")
+    add_shims(command)
     command.add_argument(
         "--max-cuda", type=_cuda_limit, metavar="RELEASE", help="fail if it needs a newer CUDA"
     )
@@ -250,13 +269,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--extra", type=_extra_name, metavar="NAME", help="make NVIDIA's wheels this optional extra"
     )
-    command.add_argument(
-        "--shims",
-        type=Path,
-        default=LIB,
-        metavar="DIR",
-        help="another build's lib/cudashim, such as one for another CPU",
-    )
+    add_shims(command)
 
     command = add(
         "toolkit", _toolkit, "make a CUDA_HOME of your nvcc and headers, and shims", "nvcc's"
@@ -278,6 +291,7 @@ def _parser() -> argparse.ArgumentParser:
         "--include", type=Path, action="append", default=[], metavar="DIR", help="more headers"
     )
     add_names(command, "--keep", "keep", "link NVIDIA's own library, such as cudart_static")
+    add_shims(command)
 
     command = add("config", _config, "print folders for other build systems", "the newest")
     for name in ("cmake", "pkg-config", "include", "lib", "dropin"):

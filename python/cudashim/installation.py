@@ -1,15 +1,18 @@
 """Finding headers and libraries in a toolkit, a conda prefix or a folder of NVIDIA's wheels."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .catalogue import shipped
+from .catalogue.common import common
 from .catalogue.release import CUDA_SCALE, Release
 from .errors import UserError
 from .layout import CUDA_MAJORS
 
-_WHEEL_ROOTS = ("nvidia/*", "lib/python3*/site-packages/nvidia/*", "Lib/site-packages/nvidia/*")
+_SITES = ("", "lib/python3*/site-packages/", "Lib/site-packages/")
 _VERSION_LINE = re.compile(rb"^\s*#\s*define\s+CUDA(?:RT)?_VERSION\s+(\d+)", re.MULTILINE)
 
 
@@ -21,11 +24,12 @@ class Includes:
 
 
 def find_includes(given: Sequence[Path], cuda: int | None) -> Includes:
-    named = _below(given, ("include", "targets/*/include", "extras/CUPTI/include"), "include")
+    own = (f"{posixpath.dirname(folder)}/include" for folder in _root_folders() if "/" in folder)
+    named = _below(given, ("include", "targets/*/include", *own), "include")
     neighbours = [
         sibling
         for folder in named
-        if folder.absolute().parent.parent.name == "nvidia"
+        if f"{folder.absolute().parent.parent.name}/*" in wheel_homes()
         for sibling in sorted(folder.absolute().parent.parent.glob("*/include"))
     ]
     releases = {folder: release for folder in named if (release := cuda_release_in(folder))}
@@ -46,8 +50,14 @@ def find_includes(given: Sequence[Path], cuda: int | None) -> Includes:
 
 
 def find_library_folders(given: Sequence[Path]) -> list[Path]:
-    folders = _below(given, ("lib64", "lib", "targets/*/lib", "extras/CUPTI/lib64"), "lib")
+    folders = _below(given, (*_root_folders(), "targets/*/lib"), "lib")
     return folders + [folder / "stubs" for folder in folders if (folder / "stubs").is_dir()]
+
+
+def find_header(name: str, folders: Sequence[Path]) -> Path | None:
+    """`name` may give several, split by |, for a header that has moved between releases."""
+    paths = (folder / choice for choice in name.split("|") for folder in folders)
+    return next((path for path in paths if path.is_file()), None)
 
 
 def cuda_release_in(folder: Path) -> Release | None:
@@ -59,12 +69,26 @@ def cuda_release_in(folder: Path) -> Release | None:
     return None
 
 
+def _root_folders() -> list[str]:
+    own = (folder for shim in shipped() for folder in shim.variant.root_folders)
+    return list(dict.fromkeys([*common().places["linux"].root_folders, *own]))
+
+
+def wheel_homes() -> list[str]:
+    """The folders under site-packages that hold a wheel's lib and include."""
+    homes = (posixpath.dirname(f) for shim in shipped() for f in shim.variant.wheel_folders)
+    return list(dict.fromkeys(re.sub("/.*", "/*", home) for home in homes))
+
+
 def _below(given: Sequence[Path], patterns: Sequence[str], in_wheel: str) -> list[Path]:
+    homes = wheel_homes()
     folders = []
     for root in given:
         if not root.is_dir():
             raise UserError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
-        wheels = (*_WHEEL_ROOTS, "*") if root.absolute().name == "nvidia" else _WHEEL_ROOTS
+        wheels = [site + home for site in _SITES for home in homes]
+        if f"{root.absolute().name}/*" in homes:
+            wheels.append("*")
         folders.append(root)
         for pattern in (*patterns, *(f"{wheel}/{in_wheel}" for wheel in wheels)):
             folders += sorted(path for path in root.glob(pattern) if path.is_dir())

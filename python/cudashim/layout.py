@@ -8,7 +8,8 @@ from . import _roots
 SOURCES = Path(_roots.SOURCES)
 PREFIX = Path(_roots.PREFIX)
 LIB = PREFIX / "lib" / "cudashim"
-STUBS = SOURCES / "stubs"
+STUBS = (SOURCES if _roots.IS_CHECKOUT else LIB) / "stubs"
+HEADER = SOURCES / "include" / "cudashim.h"
 TEMPLATES = SOURCES / "templates"
 
 CUDA_MAJORS = (11, 12, 13)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from .catalogue.description import shipped
+from .catalogue import shipped
 from .layout import CUDA_MAJORS
 
 # nvidia-cublas-cu12, cupy-cuda12x, 2.9.1+cu128, nvidia/cu13/lib, /usr/local/cuda-12.4
@@ -67,5 +67,4 @@ def of_requirement(requirement: str) -> set[int]:
         return (pinned or above & below).intersection(CUDA_MAJORS)
     if not name.startswith("nvidia-") or named_in(name):
         return named_in(name)
-    builds = (item for library in shipped().values() for item in library.builds.items())
-    return {major for major, build in builds if build.wheel == name}
+    return {shim.cuda for shim in shipped() if shim.variant.wheel == name}

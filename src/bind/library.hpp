@@ -70,7 +70,7 @@ struct State {
 };
 
 struct Library;
-class Search;
+struct SearchResult;
 
 // The points at which src/runtime takes part in binding. Only the runtime's shim has these.
 struct RuntimeHooks {
@@ -87,7 +87,8 @@ struct RuntimeHooks {
 // The generated shim.cpp defines one. Arrays without a size have an entry for each function.
 struct Library {
   const Target& target;
-  const char* title;  // The product named in "It needs CUDA 12.0 or later".
+  const char* title;       // The product named in "It needs CUDA 12.0 or later".
+  StringList known_names;  // Of all libraries, to notice a typing mistake in a variable.
   State& state;
   const char* trampolines;
   std::atomic<Address>* slots;  // See bind/slots.hpp.
@@ -98,7 +99,8 @@ struct Library {
   const Fallback* fallbacks;
   const Role* roles;  // One for each fallback.
   const RuntimeHooks* runtime;
-  void (*after_loading)(Search&);  // Null, unless it shares variables.
+  // Null, unless it shares variables. Returns warnings.
+  List<Text> (*after_loading)(Arena&, const SearchResult&);
   int missing_code;
 
   [[nodiscard]] Role role(std::size_t index) const { return roles[functions[index].fallback]; }

@@ -20,9 +20,9 @@ const char* copy_into(char*& next, View text) {
   return start;
 }
 
-// Null if there is no memory.
-Outcome* keep(State& state, Search& search, View words) {
-  const Candidate* winner = search.winner();
+// Copies the result out of its arena. Null if there is no memory.
+Outcome* keep(State& state, const SearchResult& result, View words) {
+  const Candidate* winner = result.winner;
   const View path = winner != nullptr ? winner->real_path : Text();
   const std::size_t size = path.size() + words.size() + 2;
   Outcome* outcome = &state.first;
@@ -32,12 +32,12 @@ Outcome* keep(State& state, Search& search, View words) {
     if (outcome == nullptr) return nullptr;
     next = reinterpret_cast<char*>(outcome + 1);
   }
-  outcome->handle = winner != nullptr ? search.handle : nullptr;
+  outcome->handle = winner != nullptr ? result.handle : nullptr;
   outcome->step = winner != nullptr ? winner->step : nullptr;
   outcome->path = copy_into(next, path);
   outcome->explanation = copy_into(next, words);
   outcome->replaced = nullptr;
-  outcome->deserves_warning = winner == nullptr && deserves_warning(search);
+  outcome->deserves_warning = winner == nullptr && deserves_warning(result);
   return outcome;
 }
 
@@ -45,24 +45,27 @@ void discard(State& state, Outcome* outcome) {
   if (outcome != &state.first) std::free(outcome);
 }
 
-void publish_failure(State& state, Search& search, View words) {
+void publish_failure(State& state, const SearchResult& result, View words) {
   const Outcome* earlier = state.failure;
   if (earlier != nullptr && equals(earlier->explanation, words)) return;
-  Outcome* outcome = keep(state, search, words);
+  Outcome* outcome = keep(state, result, words);
   if (outcome == nullptr) return;
   outcome->replaced = earlier;
   if (!state.failure.replace(earlier, outcome)) discard(state, outcome);
 }
 
-void publish_found(const Library& library, Search& search, View words) {
-  if (library.after_loading != nullptr) library.after_loading(search);
-  Outcome* outcome = keep(library.state, search, words);
+void publish_found(Arena& arena, const Library& library, const SearchResult& result, View words) {
+  List<Text> warnings;
+  warnings.add_all(arena, result.warnings);
+  if (library.after_loading != nullptr)
+    warnings.add_all(arena, library.after_loading(arena, result));
+  Outcome* outcome = keep(library.state, result, words);
   if (outcome == nullptr) return;
   const Outcome* none = nullptr;
   const bool published = library.runtime != nullptr ? library.runtime->publish(library, *outcome)
                                                     : library.state.found.replace(none, outcome);
   if (!published) return discard(library.state, outcome);
-  for (const Text& warning : search.warnings) log(search.arena, Level::warn, warning);
+  for (const Text& warning : warnings) log(arena, Level::warn, warning);
 }
 
 List<Text> added_folders(Arena& arena, const State& state) {
@@ -79,26 +82,22 @@ List<Text> added_folders(Arena& arena, const State& state) {
 
 void* search_without_publishing(const Library& library) {
   Arena arena;
-  Search search(arena, library.target, Search::Goal::load);
-  search.added_folders = added_folders(arena, library.state);
-  search.run();
-  return search.handle;
+  return search(arena, {library.target, Goal::load, added_folders(arena, library.state)}).handle;
 }
 
 void* search_and_publish(const Library& library) {
   Arena arena;
-  Search search(arena, library.target, Search::Goal::load);
-  search.added_folders = added_folders(arena, library.state);
-  search.run();
-
-  const Text explained = explain(search);
+  if (library.state.failure == nullptr) warn_about_unknown_names(arena, library.known_names);
+  const SearchResult result =
+      search(arena, {library.target, Goal::load, added_folders(arena, library.state)});
+  const Text explained = explain(arena, library.target, result);
   log(arena, Level::debug, explained);
   Text words = arena.join("cudashim: ", explained);
   if (words.empty()) words = kOutOfMemory;
-  if (search.winner() != nullptr) {
-    publish_found(library, search, words);
+  if (result.winner != nullptr) {
+    publish_found(arena, library, result, words);
   } else {
-    publish_failure(library.state, search, words);
+    publish_failure(library.state, result, words);
   }
   const Outcome* found = library.state.found;
   return found != nullptr ? found->handle : nullptr;

@@ -15,6 +15,8 @@ struct SharedVariable {
   const char* name;
 };
 
-void share_variables(const SharedVariable* variables, Search& search);
+// Returns a warning for each variable that cannot be shared.
+List<Text> share_variables(Arena& arena, const SharedVariable* variables,
+                           const SearchResult& result);
 
 }  // namespace cudashim

@@ -5,24 +5,48 @@
 #include "os/machine.hpp"
 #include "os/process.hpp"
 #include "search/explain.hpp"
+#include "search/judging.hpp"
 #include "search/search.hpp"
 
 using namespace cudashim;
 
 namespace {
 
-void report_candidate(Arena& arena, const Candidate& candidate, const char* kind,
-                      cudashim_locator_report report) {
+void report_candidate(Arena& arena, const Target& target, const Candidate& candidate,
+                      const char* kind, cudashim_locator_report report) {
   report(kind, candidate.step, candidate.path.c_str(), candidate.real_path.c_str(),
-         arena.join(key_of(candidate.verdict)).c_str(), reason_for(arena, candidate).c_str());
+         key_of(candidate.verdict), reason_for(arena, target, candidate).c_str());
+}
+
+Goal goal_named(View name) {
+  if (equals(name, "load")) return Goal::load;
+  if (equals(name, "loaded")) return Goal::already_loaded;
+  return equals(name, "survey") ? Goal::survey : Goal::find;
+}
+
+// The guard must be gone before reporting: the callback waits for Python's lock, which a forking
+// thread holds while it waits for the guard.
+SearchResult guarded_search(Arena& arena, const Request& request) {
+  const LoaderGuard loader_guard(&request.target);
+  return search(arena, request);
+}
+
+Target target_with_soname(const char* soname) {
+  for (const Target* const* entry = kCatalogue; *entry != nullptr; ++entry) {
+    if (equals((*entry)->soname, soname)) return **entry;
+  }
+  Target unknown;
+  unknown.soname = soname;
+  return unknown;
 }
 
 }  // namespace
 
-const Target* cudashim_locator_describe(std::size_t index, const char** name, int* cuda_major,
-                                        const char** soname) {
+const Target* cudashim_locator_describe(std::size_t index, const char** library, const char** name,
+                                        int* cuda_major, const char** soname) {
   for (const Target* const* entry = kCatalogue; *entry != nullptr; ++entry) {
     if (index-- != 0) continue;
+    *library = (*entry)->library;
     *name = (*entry)->name;
     *cuda_major = (*entry)->cuda_major;
     *soname = (*entry)->soname;
@@ -35,27 +59,18 @@ void* cudashim_locator_search(const Target* target, const char* goal,
                               cudashim_locator_report report) {
   const os::CallerStateGuard caller_state;
   Arena arena;
-  Search::Goal kind = equals(goal, "survey") ? Search::Goal::survey : Search::Goal::find;
-  if (equals(goal, "load")) kind = Search::Goal::load;
-  Search search(arena, *target, kind);
-  {
-    // Not while reporting: the callback waits for Python's lock, which a forking thread holds.
-    const LoaderGuard loader_guard(target);
-    search.run(equals(goal, "loaded") ? goal : "");
+  const SearchResult result = guarded_search(arena, {*target, goal_named(goal)});
+  for (const Candidate& candidate : result.seen) {
+    report_candidate(arena, *target, candidate,
+                     &candidate == result.winner ? "winner" : "candidate", report);
   }
-  bool has_reported_winner = false;
-  for (const Candidate& candidate : search.seen) {
-    const bool wins = !has_reported_winner && candidate.verdict == Verdict::usable;
-    has_reported_winner = has_reported_winner || wins;
-    report_candidate(arena, candidate, wins ? "winner" : "candidate", report);
-  }
-  for (const Text& warning : search.warnings) {
+  for (const Text& warning : result.warnings) {
     report("warning", "", "", "", "", arena.printable(warning).c_str());
   }
-  if (search.disabled) report("disabled", "", "", "", "", "");
-  if (search.pinned) report("pinned", "", "", "", "", "");
-  report("explanation", "", "", "", "", explain(search).c_str());
-  return search.handle;
+  if (result.overridden == Override::disabled) report("disabled", "", "", "", "", "");
+  if (result.overridden == Override::pinned) report("pinned", "", "", "", "", "");
+  report("explanation", "", "", "", "", explain(arena, *target, result).c_str());
+  return result.handle;
 }
 
 void cudashim_locator_ask_loader(const char* name, cudashim_locator_report report) {
@@ -64,13 +79,10 @@ void cudashim_locator_ask_loader(const char* name, cudashim_locator_report repor
   if (!path.empty()) report("file", "", path.c_str(), "", "", "");
 }
 
-void cudashim_locator_judge(const Target* target, const char* path,
-                            cudashim_locator_report report) {
+void cudashim_locator_judge(const char* soname, const char* path, cudashim_locator_report report) {
   Arena arena;
-  Candidate candidate;
-  candidate.path = path;
-  check_file(arena, *target, candidate);
-  report_candidate(arena, candidate, "candidate", report);
+  const Target target = target_with_soname(soname);
+  report_candidate(arena, target, judge_file(arena, target, path), "candidate", report);
 }
 
 void cudashim_locator_read_links(const char* path, cudashim_locator_report report) {
@@ -78,7 +90,7 @@ void cudashim_locator_read_links(const char* path, cudashim_locator_report repor
   Arena arena;
   os::Module module;
   const os::MappedFile file(path);
-  const parse::Fault fault = os::describe_file(arena, file.bytes(), {"", "", 0}, module);
+  const parse::Fault fault = os::describe_file(arena, file.bytes(), {}, module);
   if (fault != parse::Fault::none && fault != parse::Fault::program) return;
   const auto tell = [&](const char* kind, Text text) {
     report(kind, "", "", "", "", text.c_str());

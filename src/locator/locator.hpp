@@ -14,6 +14,7 @@ extern const Target* const kCatalogue[];
 
 // The description of entry `index` of the catalogue, or null past its end.
 CUDASHIM_EXPORT const cudashim::Target* cudashim_locator_describe(std::size_t index,
+                                                                  const char** library,
                                                                   const char** name,
                                                                   int* cuda_major,
                                                                   const char** soname);
@@ -31,8 +32,8 @@ CUDASHIM_EXPORT void* cudashim_locator_search(const cudashim::Target* target, co
 // Reports as a "file" the one that the loader itself would take for the name, if any.
 CUDASHIM_EXPORT void cudashim_locator_ask_loader(const char* name, cudashim_locator_report report);
 
-// Reports the file as a "candidate", with its verdict.
-CUDASHIM_EXPORT void cudashim_locator_judge(const cudashim::Target* target, const char* path,
+// Reports the file as a "candidate", with its verdict. The SONAME need not be in the catalogue.
+CUDASHIM_EXPORT void cudashim_locator_judge(const char* soname, const char* path,
                                             cudashim_locator_report report);
 
 // Reports the "soname", "rpath", "runpath" and each "need" of a library or program, as `reason`,

@@ -10,9 +10,9 @@ namespace cudashim::os {
 
 // How to know NVIDIA's link stub of a library, wherever it was copied.
 struct StubMarks {
-  const char* text;      // A small file that holds this text,
-  const char* function;  // or one in which this function does nothing but return `code`.
-  std::uint16_t code;
+  const char* text = "";      // A small file that holds this text,
+  const char* function = "";  // or one in which this function does nothing but return `code`.
+  std::uint16_t code = 0;
 };
 
 // A library or program, copied out so that it stays good when another thread unloads it.
@@ -40,6 +40,9 @@ bool answers_to(const Module& module, View name);
 
 // In the order of loading.
 List<Module> loaded_modules(Arena& arena, View soname, const StubMarks& marks);
+
+// The text of the record of each shim in the process, of any form.
+List<Text> loaded_shim_records(Arena& arena);
 
 // The file that is really mapped. Where that cannot be had, the loader's name.
 Text true_path(Arena& arena, const Module& module);

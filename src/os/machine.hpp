@@ -1,7 +1,8 @@
-// NVIDIA's hardware on this machine, and where installers put its software.
+// NVIDIA's hardware on this machine, and what the catalogue's folders depend on.
 #pragma once
 
 #include "support/arena.hpp"
+#include "support/string_list.hpp"
 
 namespace cudashim::os {
 
@@ -10,15 +11,13 @@ bool has_nvidia_device();
 // Such as "570.86.15". Empty if the module is not loaded.
 View kernel_module_version(Arena& arena);
 
-// The folders under a toolkit's root that may hold libraries, separated by spaces.
-Text folders_under_root(Arena& arena);
+// The folders under a toolkit's root that are named after the CPU.
+StringList toolkit_targets();
 
-List<Text> driver_folders(Arena& arena);
+// The folder that the catalogue's standard places start from: / or Program Files.
+Text top_of_standard_places(Arena& arena);
 
 // The variables in which installers name one release each, newest first.
 List<Text> release_variables(Arena& arena);
-
-// Of every CUDA major, newest first among those that name a version.
-List<Text> toolkit_roots(Arena& arena);
 
 }  // namespace cudashim::os

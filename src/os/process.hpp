@@ -14,6 +14,10 @@ bool is_privileged();
 // Writes to standard error in one piece. A closed pipe raises no signal.
 void print(View text);
 
+// Leaves a mark that every shim in the process can see, and returns whether it is the first of that
+// name. For a message that only one of them should print. If in doubt, it says true.
+bool is_first_to_mark(Arena& arena, Text mark);
+
 // Ends the process as abort does.
 [[noreturn]] void stop();
 

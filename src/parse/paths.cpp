@@ -6,6 +6,8 @@
 namespace cudashim::parse {
 namespace {
 
+constexpr auto kSiteNames = string_array("site-packages", "dist-packages");
+
 // Two digits at the start of `text`, if they can be a CUDA major.
 int leading_major(View text) {
   if (text.size() < 2 || text[0] != '1' || !is_digit(text[1])) return 0;
@@ -40,7 +42,7 @@ int cuda_major_of(View path) {
 
 View site_packages_of(View path) {
   for (; path.size() > 1; path = folder_of(path)) {
-    if (is_one_of(name_of(path), "site-packages dist-packages")) return path;
+    if (is_one_of(name_of(path), kSiteNames)) return path;
   }
   return {};
 }

@@ -22,17 +22,29 @@ View without_trailing_slashes(View path) {
   return path;
 }
 
-bool is_one_of(View value, View words) {
-  while (!words.empty()) {
-    if (equals_ignoring_case(take_until(words, " "), value)) return true;
+bool is_one_of(View value, StringList words) {
+  for (const Text word : words) {
+    if (equals_ignoring_case(word, value)) return true;
   }
   return false;
 }
 
+bool means_on(View word) {
+  static constexpr auto kWords = string_array("1", "true", "yes", "on", "all");
+  return is_one_of(word, kWords);
+}
+
+bool means_off(View word) {
+  static constexpr auto kWords = string_array("0", "false", "no", "off", "none");
+  return is_one_of(word, kWords);
+}
+
+View next_name(View& rest) { return next_entry(rest, ",;: \t\n"); }
+
 bool selects(View value, View name) {
   while (!value.empty()) {
-    const View entry = next_entry(value, ",;: \t\n");
-    if (is_one_of(entry, "1 true yes on all") || equals_ignoring_case(entry, name)) return true;
+    const View entry = next_name(value);
+    if (means_on(entry) || equals_ignoring_case(entry, name)) return true;
   }
   return false;
 }

@@ -1,7 +1,7 @@
 // Values of environment variables, read as people type them.
 #pragma once
 
-#include "support/strings.hpp"
+#include "support/string_list.hpp"
 
 namespace cudashim::parse {
 
@@ -13,10 +13,17 @@ View next_entry(View& rest, View separators);
 
 View without_trailing_slashes(View path);
 
-// Whether `value` is one of the space-separated `words`, in any letter case.
-bool is_one_of(View value, View words);
+// Whether `value` is one of `words`, in any letter case.
+bool is_one_of(View value, StringList words);
 
-// Whether a switch such as CUDASHIM_DISABLE is on for the library `name`.
+// The ways in which people say yes and no.
+bool means_on(View word);
+bool means_off(View word);
+
+// Removes and returns the next word of a switch such as CUDASHIM_DISABLE. Empty at its end.
+View next_name(View& rest);
+
+// Whether such a switch is on for the library `name`.
 bool selects(View value, View name);
 
 // The version in the text of /proc/driver/nvidia/version or /sys/module/nvidia/version.

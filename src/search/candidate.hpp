@@ -1,9 +1,8 @@
-// A file that might be the real library, and the checks that come before loading it.
+// A file that might be the real library, and the verdict on it.
 #pragma once
 
 #include <cstdint>
 
-#include "os/loader.hpp"
 #include "search/target.hpp"
 
 namespace cudashim {
@@ -27,34 +26,20 @@ enum class Verdict : std::uint8_t {
   load_failed,
 };
 
-// The verdict's name in the Python API and in `doctor --json`, and how a message puts it.
-View key_of(Verdict verdict);
-View words_for(Verdict verdict);
+// The verdict's name in the Python API and in `doctor --json`.
+const char* key_of(Verdict verdict);
 
 struct Candidate {
   const char* step = "";
-  Text path;  // As the step came upon it.
-  Text real_path;
-  Text detail;
+  Text path;       // As the step came upon it.
+  Text real_path;  // Without links.
+  Text detail;     // Adds to the verdict, such as the loader's words.
   Verdict verdict = Verdict::missing;
   bool is_loaded = false;
   os::Module module;
 };
 
-// What is in `folder` under a name that may end in *, highest version first.
-List<Text> files_named(Arena& arena, View folder, View name);
-
-// Whether a module goes by one of the library's names, or by one of a list.
-bool is_named(const os::Module& module, const Target& target);
-bool is_among(const os::Module& module, View names);
-
-// Reads the file at `candidate.path` and fills in the rest. Runs none of its code.
-void check_file(Arena& arena, const Target& target, Candidate& candidate);
-
-// The verdict that a module's own contents give.
-Verdict judge(const Target& target, const os::Module& module);
-
 // "empty file", or "cannot be loaded: " and the loader's words.
-Text reason_for(Arena& arena, const Candidate& candidate);
+Text reason_for(Arena& arena, const Target& target, const Candidate& candidate);
 
 }  // namespace cudashim

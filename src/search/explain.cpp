@@ -26,59 +26,56 @@ bool is_everyday(Verdict verdict) {
   return verdict == Verdict::shim || verdict == Verdict::other_cpu;
 }
 
-Text skips_of(Search& search) {
-  Arena& arena = search.arena;
+Text skips_of(Arena& arena, const Target& target, const SearchResult& result) {
   Text text;
   StringSet named;
   int count = 0;
   for (const bool everyday : {false, true}) {
-    for (const Candidate& skipped : search.seen) {
+    for (const Candidate& skipped : result.seen) {
       if (skipped.verdict == Verdict::usable || is_everyday(skipped.verdict) != everyday) continue;
-      if (skipped.verdict == Verdict::shim && !search.pinned) continue;
+      if (skipped.verdict == Verdict::shim && result.overridden != Override::pinned) continue;
       if (!named.insert(arena, skipped.real_path.empty() ? skipped.path : skipped.real_path))
         continue;
       if (++count > kMostSkipsNamed) return arena.join(text, " and more.");
       text = arena.join(text, count == 1 ? " Skipped " : ", ", shown(arena, skipped.path), " (",
-                        shown(arena, reason_for(arena, skipped)), ")");
+                        shown(arena, reason_for(arena, target, skipped)), ")");
     }
   }
   return count == 0 ? text : arena.join(text, ".");
 }
 
-Text unescaped_explanation(Search& search) {
-  Arena& arena = search.arena;
-  const Target& target = search.target;
-  if (const Candidate* winner = search.winner()) {
+Text unescaped_explanation(Arena& arena, const Target& target, const SearchResult& result) {
+  if (const Candidate* winner = result.winner) {
     return arena.join(target.soname, " is ", shown(arena, winner->real_path), " (step ",
-                      winner->step, ").", skips_of(search));
+                      winner->step, ").", skips_of(arena, target, result));
   }
-  if (search.disabled) {
+  if (result.overridden == Override::disabled) {
     return arena.join(target.soname, " is turned off by CUDASHIM_DISABLE. Unset that to use it.");
   }
-  if (search.pinned) {
+  if (result.overridden == Override::pinned) {
     const Text variable = pin_variable(arena, target);
     return arena.join(target.soname, " not found; ", target.consequence, ". ", variable, " is ",
                       shown(arena, os::variable(arena, variable.c_str())),
-                      ", which has no usable copy.", skips_of(search),
+                      ", which has no usable copy.", skips_of(arena, target, result),
                       " Correct or unset that variable.");
   }
-  return arena.join(target.soname, " not found; ", target.consequence, ".", skips_of(search), " ",
-                    target.cure,
+  return arena.join(target.soname, " not found; ", target.consequence, ".",
+                    skips_of(arena, target, result), " ", target.cure,
                     " or set CUDASHIM_PATH. CUDASHIM_LOG=debug lists every place tried.");
 }
 
 }  // namespace
 
-Text explain(Search& search) {
-  const Text text = search.arena.printable(unescaped_explanation(search));
+Text explain(Arena& arena, const Target& target, const SearchResult& result) {
+  const Text text = arena.printable(unescaped_explanation(arena, target, result));
   return text.empty() ? Text("out of memory while looking for the library.") : text;
 }
 
-bool deserves_warning(Search& search) {
-  if (search.disabled) return false;
-  if (search.pinned || os::has_nvidia_device()) return true;
+bool deserves_warning(const SearchResult& result) {
+  if (result.overridden == Override::disabled) return false;
+  if (result.overridden == Override::pinned || os::has_nvidia_device()) return true;
   // A folder that merely lacks this library leaves no entry: it may be there for another.
-  for (const Candidate& skipped : search.seen) {
+  for (const Candidate& skipped : result.seen) {
     if (equals(skipped.step, "cudashim-path") && !is_everyday(skipped.verdict)) return true;
   }
   return false;

@@ -16,12 +16,39 @@ Text typed_path(Arena& arena, View entry) {
   return home.empty() ? Text() : os::native_path(arena, arena.join(home, slice(entry, 1)));
 }
 
+Text variable_for_name(Arena& arena, const char* name) {
+  const Text variable = arena.join("CUDASHIM_", name, "_PATH");
+  for (char* c = const_cast<char*>(variable.c_str()); *c != '\0'; ++c) {
+    if (*c >= 'a' && *c <= 'z') *c = static_cast<char>(*c - 'a' + 'A');
+  }
+  return variable;
+}
+
+bool is_selected_by(Arena& arena, const char* variable, const Target& target) {
+  const Text value = os::variable(arena, variable);
+  return parse::selects(value, target.library) || parse::selects(value, target.name);
+}
+
+// Such as one that a user generated for a library of their own.
+bool is_name_of_loaded_shim(Arena& arena, View name) {
+  for (View record : os::loaded_shim_records(arena)) {
+    while (!record.empty()) {
+      View value = take_until(record, " ");
+      const View key = take_until(value, "=");
+      if ((equals(key, "library") || equals(key, "name")) && equals_ignoring_case(value, name))
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Level log_level(Arena& arena) {
   const View value = parse::trimmed(os::variable(arena, "CUDASHIM_LOG"));
-  if (parse::is_one_of(value, "off 0 false no none")) return Level::off;
-  return parse::is_one_of(value, "debug 1 true yes on all") ? Level::debug : Level::warn;
+  if (parse::means_off(value)) return Level::off;
+  return parse::means_on(value) || equals_ignoring_case(value, "debug") ? Level::debug
+                                                                        : Level::warn;
 }
 
 void log(Arena& arena, Level level, View message) {
@@ -31,19 +58,32 @@ void log(Arena& arena, Level level, View message) {
 }
 
 bool is_disabled(Arena& arena, const Target& target) {
-  return parse::selects(os::variable(arena, "CUDASHIM_DISABLE"), target.name);
+  return is_selected_by(arena, "CUDASHIM_DISABLE", target);
 }
 
 bool is_required(Arena& arena, const Target& target) {
-  return parse::selects(os::variable(arena, "CUDASHIM_REQUIRE"), target.name);
+  return is_selected_by(arena, "CUDASHIM_REQUIRE", target);
+}
+
+void warn_about_unknown_names(Arena& arena, StringList known) {
+  static constexpr auto kSwitches = string_array("CUDASHIM_DISABLE", "CUDASHIM_REQUIRE");
+  Text unknown;
+  for (const Text variable : kSwitches) {
+    for (View rest = os::variable(arena, variable.c_str()); !rest.empty();) {
+      const View name = parse::next_name(rest);
+      if (name.empty() || parse::means_on(name) || parse::means_off(name)) continue;
+      if (parse::is_one_of(name, known) || is_name_of_loaded_shim(arena, name)) continue;
+      unknown = arena.join(unknown, unknown.empty() ? "" : ", ", name, " in ", variable);
+    }
+  }
+  if (unknown.empty() || !os::is_first_to_mark(arena, "cudashim-warned-of-names")) return;
+  log(arena, Level::warn,
+      arena.join("unknown library: ", unknown, ". `cudashim doctor` lists the names."));
 }
 
 Text pin_variable(Arena& arena, const Target& target) {
-  const Text name = arena.join("CUDASHIM_", target.name, "_PATH");
-  for (char* c = const_cast<char*>(name.c_str()); *c != '\0'; ++c) {
-    if (*c >= 'a' && *c <= 'z') *c = static_cast<char>(*c - 'a' + 'A');
-  }
-  return name;
+  const Text own = variable_for_name(arena, target.name);
+  return os::variable(arena, own.c_str()).empty() ? variable_for_name(arena, target.library) : own;
 }
 
 List<Text> typed_paths(Arena& arena, View value) {

@@ -18,7 +18,11 @@ void log(Arena& arena, Level level, View message);
 bool is_disabled(Arena& arena, const Target& target);
 bool is_required(Arena& arena, const Target& target);
 
-// CUDASHIM_<NAME>_PATH.
+// One warning in the process if those two variables name a library that is neither among `known`
+// nor that of a loaded shim.
+void warn_about_unknown_names(Arena& arena, StringList known);
+
+// CUDASHIM_<NAME>_PATH: with the generation's own name if that is set, else with the library's.
 Text pin_variable(Arena& arena, const Target& target);
 
 // The paths in a value that a person typed, with ~ filled in. Never the empty path.

@@ -1,24 +1,32 @@
-// The steps of the search. search.cpp has their order, and docs/search.md the same table in words.
+// Listing: each step names the places to look. search.cpp has their order.
 #pragma once
 
-#include "search/search.hpp"
+#include "search/places.hpp"
+#include "search/request.hpp"
 
 namespace cudashim {
 
-void pinned_by_user(Search& search);
-void already_in_process(Search& search);
-void beside_companion(Search& search);
-void on_cudashim_path(Search& search);
-void in_wheels(Search& search);
-void on_run_path(Search& search);
-void named_by_environment(Search& search);
-void known_to_the_loader(Search& search);
-void in_standard_places(Search& search);
+// All that a step may use.
+struct Scope {
+  Arena& arena;
+  const Target& target;
+  const Request& request;
+  const List<os::Module> modules;  // In the process, in the order of loading. The program is first.
+  const List<Text> pins;
+};
 
-// The modules that contain or link a shim of this library, and those that brought them in.
-List<const os::Module*> users_of_shim(Search& search, bool with_ancestors);
-
-// The folders in which an installation that has `library` keeps `companion`.
-void add_installation(Arena& arena, View library, const Target& companion, List<Text>& folders);
+Places pinned_by_user(const Scope& scope);
+Places already_in_process(const Scope& scope);
+Places beside_companion(const Scope& scope);
+Places on_cudashim_path(const Scope& scope);
+Places in_wheels_beside_users(const Scope& scope);
+Places in_wheels_of_python(const Scope& scope);
+Places on_rpaths(const Scope& scope);
+Places on_library_path(const Scope& scope);
+Places on_runpaths(const Scope& scope);
+Places named_by_environment(const Scope& scope);
+Places in_host_driver_folder(const Scope& scope);
+Places known_to_the_loader(const Scope& scope);
+Places in_standard_places(const Scope& scope);
 
 }  // namespace cudashim

@@ -1,31 +1,36 @@
-// A library's description, as far as the search needs it. Generated from stubs/*/description.toml.
+// A library's description, as far as the search needs it. Generated from stubs/.
 #pragma once
 
 #include <cstdint>
 
 #include "os/loader.hpp"
+#include "support/string_list.hpp"
 
 namespace cudashim {
 
-// Lists are separated by spaces.
 struct Target {
-  const char* name;
-  const char* soname;
-  const char* aliases;  // Its file's names in other releases of this major. One may end in *.
-  const char* private_soname;
-  const char* other_sonames;     // Those of other CUDA majors.
-  const char* wheel_folders;     // Under site-packages, ours first.
-  const char* plugins;           // Files beside it that it opens by name. One may end in *.
-  const char* required_plugins;  // Those without which it aborts.
-  const char* opens;             // Companions that it may open by name, with no run path to them.
-  const char* consequence;       // Of its absence.
-  const char* cure;              // What to do when it is absent.
+  const char* library = "";  // The name that covers all its generations.
+  const char* name = "";     // This generation's own name. Usually the same.
+  const char* soname = "";
+  const char* private_soname = "";
+  StringList aliases;            // Its file's names in other releases. One may end in *.
+  StringList other_sonames;      // Those of its other generations.
+  StringList wheel_folders;      // Under site-packages. Those of our own CUDA major come first.
+  StringList root_folders;       // Under the root of an installation.
+  StringList standard_places;    // Patterns of roots, or for the driver of folders.
+  StringList variables;          // Environment variables that name a root.
+  StringList plugins;            // Files beside it that it opens by name. One may end in *.
+  StringList required_plugins;   // Those without which it aborts.
+  StringList opens;              // Companions that it may open by name, with no run path to them.
+  const char* consequence = "";  // What follows from its absence, for the explanation.
+  const char* cure = "";         // What to do about that.
   os::StubMarks stub;
-  // The libraries that it needs and that need it, and itself. Ends with a null.
-  const Target* const* family;
-  std::uint8_t cuda_major;
-  bool is_driver;      // Installed with the driver, not with the toolkit.
-  bool shares_soname;  // With another CUDA major.
+  // Itself, the libraries that it needs, and those that need it. Ends with a null.
+  const Target* const* family = nullptr;
+  std::uint8_t cuda_major = 0;
+  bool is_driver = false;      // Installed with the driver, not with the toolkit.
+  bool shares_soname = false;  // With another CUDA major.
+  bool shares_major = false;   // With another generation.
 };
 
 }  // namespace cudashim

@@ -75,6 +75,9 @@ class List : public RawList {
 
  public:
   void add(Arena& arena, const Item& item) { append(arena, &item, sizeof(Item)); }
+  void add_all(Arena& arena, const List& others) {
+    for (const Item& item : others) add(arena, item);
+  }
   [[nodiscard]] Item* begin() const { return static_cast<Item*>(items_); }
   [[nodiscard]] Item* end() const { return begin() + size_; }
   Item& operator[](std::size_t index) const { return begin()[index]; }

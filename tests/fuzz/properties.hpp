@@ -52,7 +52,7 @@ inline bool elf(View bytes) {
   }
   const View code = image.bytes_at(image.function("cudaFree"));
   const bool says_anything =
-      image.has_note("cudashim") || cpu::only_returns(code, 34) || !code.empty() ||
+      image.note("cudashim").has_value() || cpu::only_returns(code, 34) || !code.empty() ||
       image.reference_to("stdin", cpu::kVariableRelocation) != 0 || image.is_sealed(0x1000, 0x1000);
   const bool is_whole =
       image.fault() == parse::Fault::none || image.fault() == parse::Fault::program;
@@ -65,8 +65,8 @@ inline bool pe(View bytes) {
     for (std::size_t index = 0; !image.import(index).empty(); ++index) {
       if (!is_inside(image.import(index), bytes)) return false;
     }
-    const bool says_anything =
-        !image.own_name().empty() || !image.import(0).empty() || image.has_section("cudashim");
+    const bool says_anything = !image.own_name().empty() || !image.import(0).empty() ||
+                               image.section("cudashim").has_value();
     if (!is_inside(image.own_name(), bytes)) return false;
     if (image.fault() != parse::Fault::none && says_anything) return false;
   }

@@ -14,7 +14,7 @@ import filelock
 import pytest
 
 from cudashim import layout
-from cudashim.catalogue.description import shipped_named
+from cudashim.catalogue import shipped
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
@@ -140,13 +140,8 @@ def shared_library(source, soname, *flags, cxx=False):
 def link(form, *names, cuda=13, lib=LIB):
     """The linker's arguments for these shims."""
     home = folder(form, cuda, lib)
-    if form == "static":
-        return tuple(home / f"libshim_{name}.a" for name in names)
-    libraries = [shipped_named(name) for name in names]
-    files = [
-        e.builds[cuda].soname if form == "dropin" else e.private_soname(cuda) for e in libraries
-    ]
-    return ("-Wl,--no-as-needed", *(home / file for file in files), f"-Wl,-rpath,{home}")
+    files = tuple(home / shipped().get(name, cuda).file(form).name for name in names)
+    return files if form == "static" else ("-Wl,--no-as-needed", *files, f"-Wl,-rpath,{home}")
 
 
 def probe(form="private", *flags, cuda=13):

@@ -2,18 +2,19 @@
 
 import pytest
 
-from cudashim.catalogue.description import shipped, shipped_named
-from cudashim.catalogue.manifest import shipped_manifest
+from cudashim.catalogue import shipped
 
-SHIMS = [
-    (description.name, cuda) for description in shipped().values() for cuda in description.builds
-]
+SHIMS = [(shim.name, shim.cuda) for shim in shipped()]
 every_shim = pytest.mark.parametrize(("name", "cuda"), SHIMS)
 
 
+def shim(name, cuda=13):
+    return shipped().get(name, cuda)
+
+
 def manifest(name, cuda):
-    return shipped_manifest(shipped_named(name), cuda)
+    return shim(name, cuda).manifest
 
 
 def soname(name, cuda):
-    return shipped_named(name).builds[cuda].soname
+    return shim(name, cuda).soname

@@ -40,23 +40,17 @@ def header_names(prefix):
 
 
 def cmake_targets(prefix, cuda):
-    """Its imported targets, and its aliases, which CMake cannot list."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "CMakeLists.txt").write_text("""
             cmake_minimum_required(VERSION 3.21)
             project(user NONE)
             find_package(cudashim REQUIRED)
             get_directory_property(names IMPORTED_TARGETS)
-            foreach(name IN LISTS names)
-              string(REGEX REPLACE "::.*::" "::" name ${name})
-              if(TARGET ${name})
-                message(${name})
-              endif()
-            endforeach()
+            message("${names}")
         """)
         options = [f"-Dcudashim_DIR={prefix}/lib/cmake/cudashim", f"-DCUDASHIM_CUDA_MAJOR={cuda}"]
         said = build.run("cmake", "-S", folder, "-B", f"{folder}/build", *options).stderr
-    return sorted(set(said.split()))
+    return sorted(said.strip().split(";"))
 
 
 def flags(cudashim):

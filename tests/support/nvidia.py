@@ -4,9 +4,9 @@ import os
 
 import filelock
 
-from cudashim.catalogue import shapes
-from cudashim.catalogue.description import shipped_named
+from cudashim.catalogue import shapes, shipped
 from cudashim_tools import packages, refresh
+from cudashim_tools.sources import sources_of
 
 from . import build
 
@@ -79,7 +79,7 @@ def library(name):
 
 
 def newest(name, cuda):
-    return refresh.newest_source(shipped_named(name), cuda)
+    return sources_of(shipped().get(name, cuda))[-1]
 
 
 def include_folders(source):

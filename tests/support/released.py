@@ -43,4 +43,5 @@ def prefix():
 def cudashim(*arguments):
     """Its command. -S keeps out the editable install of the checkout."""
     path = f"{prefix()}/python:{sysconfig.get_path('purelib')}"
-    return build.run(sys.executable, "-S", "-m", "cudashim", *arguments, env={"PYTHONPATH": path})
+    env = {"PYTHONPATH": path, "PATH": f"{sysconfig.get_path('scripts')}:/usr/bin:/bin"}
+    return build.run(sys.executable, "-S", "-m", "cudashim", *arguments, env=env)

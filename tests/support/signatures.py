@@ -64,9 +64,9 @@ _VARIADIC = ["double", "unsigned long long"] * 9
 _INTEGERS = {1: "unsigned char", 2: "unsigned short", 4: "unsigned", 8: "unsigned long long"}
 
 
-def argument_test(description, cuda, names):
-    folders = nvidia.include_folders(nvidia.newest(description.name, cuda))
-    declared = read_headers(description, folders).functions
+def argument_test(name, cuda, names):
+    source = nvidia.newest(name, cuda)
+    declared = read_headers(source.shim.generation, nvidia.include_folders(source)).functions
     assert len(declared.keys() & names) > 5
     return ArgumentTest(declared, names)
 

@@ -3,12 +3,10 @@
 import functools
 import shutil
 
-from cudashim.catalogue.description import shipped_named
-from cudashim.catalogue.manifest import shipped_manifest
-from cudashim_codegen.render import Shim
+from cudashim.catalogue import shipped
 from cudashim_tools import packages
 
-from . import build, catalogue, nvidia
+from . import build, nvidia
 
 BUILD = build.ROOT / "build-windows"
 LIB = BUILD / "lib" / "cudashim"
@@ -16,7 +14,8 @@ PROGRAMS = build.ROOT / "tests" / "windows" / "programs"
 TOOLCHAIN_FILE = build.ROOT / "cmake/toolchains/x86_64-w64-mingw32.cmake"
 RUNTIME, DRIVER = "cudart64_13.dll", "nvcuda.dll"
 WITHOUT_A_DRIVER = {11: 35, 12: 35, 13: 801}  # What NVIDIA's runtime answers.
-SHIMS = [(name, cuda) for name, cuda in catalogue.SHIMS if shipped_named(name).builds[cuda].windows]
+_CATALOGUE = shipped().on("windows")
+SHIMS = [(shim.name, shim.cuda) for shim in _CATALOGUE]
 
 
 def tool(name):
@@ -24,18 +23,15 @@ def tool(name):
 
 
 def shim(name, cuda=13):
-    description = shipped_named(name)
-    return Shim(description, shipped_manifest(description, cuda), cuda).on("windows")
+    return _CATALOGUE.get(name, cuda)
 
 
 def dll_name(name, cuda=13):
-    return shipped_named(name).builds[cuda].windows.soname
+    return shim(name, cuda).soname
 
 
 def shim_file(form, name, cuda=13):
-    private = shipped_named(name).on("windows").private_soname(cuda)
-    files = {"dropin": dll_name(name, cuda), "private": private, "static": f"libshim_{name}.a"}
-    return build.folder(form, cuda, LIB) / files[form]
+    return build.folder(form, cuda, LIB) / shim(name, cuda).file(form).name
 
 
 def link(form, *names, cuda=13):

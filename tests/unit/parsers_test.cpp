@@ -96,8 +96,8 @@ TEST(Elf, ReadsAShim) {
   const std::string bytes = sample_shim();
   const parse::Elf image(bytes, cpu::kElfMachine);
   EXPECT_EQ(image.string(DT_SONAME), "libcudart.so.13");
-  EXPECT_TRUE(image.has_note("cudashim"));
-  EXPECT_FALSE(image.has_note("cudashi"));
+  EXPECT_TRUE(image.note("cudashim").has_value());
+  EXPECT_FALSE(image.note("cudashi").has_value());
   EXPECT_NE(image.function("cudaFree"), 0U);
   EXPECT_EQ(image.function("cudaFre"), 0U);
   EXPECT_EQ(image.function("malloc"), 0U);

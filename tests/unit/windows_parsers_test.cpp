@@ -34,8 +34,8 @@ TEST(Pe, ReadsTheNameTheImportsAndTheSections) {
   EXPECT_EQ(image.import(0), "KERNEL32.dll");
   EXPECT_EQ(image.import(1), "msvcrt.dll");
   EXPECT_EQ(image.import(2), "");
-  EXPECT_TRUE(image.has_section("cudashim"));
-  EXPECT_FALSE(image.has_section("cuda"));
+  EXPECT_TRUE(image.section("cudashim").has_value());
+  EXPECT_FALSE(image.section("cuda").has_value());
 }
 
 TEST(Pe, KnowsAFileThatIsCutShortAnywhere) {

@@ -2,7 +2,6 @@
 
 import pytest
 
-from cudashim.catalogue.description import shipped_named
 from support import absent, build, catalogue, windows
 from support.wine import windows_path
 
@@ -29,7 +28,10 @@ def test_every_function_answers_as_on_linux(pc, machine, name, cuda):
     on_linux, _ = absent.call_everything(machine, form, name, cuda, apart)
     for function, answer in answers.items():
         if function not in on_linux:
-            assert (answer.code, answer.written) == (shipped_named(name).absent.code, {}), function
+            assert (answer.code, answer.written) == (
+                catalogue.shim(name, cuda).generation.absent.code,
+                {},
+            ), function
             continue
         expected = on_linux[function]
         if "*" in functions[function].type:
@@ -130,3 +132,9 @@ def test_kernels_are_recorded_and_replayed_or_their_launch_fails(pc, form):
     assert pc.output(program, windows_path(runtime.parent)) == [
         "binary a", "function 1000 1 2 3 4 5 6 7 8 900000009", "= 7", "unregister 1000",
     ]  # fmt: skip
+
+
+def test_a_misspelt_library_gets_one_warning_from_all_shims_together(pc, form):
+    done = pc.run(windows.probe(form), "runtime", "driver", CUDASHIM_REQUIRE="cudrt")
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("cudashim: unknown library: cudrt in CUDASHIM_REQUIRE.")

@@ -2,7 +2,6 @@
 
 import pytest
 
-from cudashim.catalogue.description import shipped_named
 from support import build, windows
 from support.signatures import ArgumentTest, argument_test
 from support.wine import windows_path
@@ -37,7 +36,7 @@ def run_argument_test(pc, test, fake_source, form, name, cuda, stride):
 @pytest.mark.parametrize(("name", "cuda"), windows.SHIMS)
 def test_every_function_is_forwarded_as_a_first_call_and_as_a_later_one(pc, name, cuda):
     functions = windows.shim(name, cuda).manifest.functions
-    test = argument_test(shipped_named(name), cuda, functions)
+    test = argument_test(name, cuda, functions)
     for form in build.FORMS:
         # The shims share the slow path, so one of them makes every first call and the rest a sample.
         stride = 1 if (form, name, cuda) == ("dropin", "cudart", 13) else 23

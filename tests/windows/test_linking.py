@@ -5,9 +5,8 @@ import sys
 import pefile
 import pytest
 
-from cudashim.catalogue.description import shipped_named
 from cudashim_tools.compare_windows import compare, dll_functions
-from support import build, nvidia, windows
+from support import build, catalogue, nvidia, windows
 
 HELLO = build.ROOT / "examples/hello/hello.c"
 ON_THE_CPU = "No usable GPU (cudaErrorNoDevice, 100). On the CPU: 4 3 2 1"
@@ -42,7 +41,7 @@ def test_a_dll_exports_its_functions_needs_only_the_system_and_runs_nothing_at_l
 def test_the_shim_covers_nvidias_wheels(name, cuda):
     """The slow tests compare the other libraries."""
     with nvidia.lock():
-        is_covered, words = compare(shipped_named(name), cuda)
+        is_covered, words = compare(catalogue.shim(name, cuda))
     assert is_covered and "functions in" in words, words
 
 

@@ -3,18 +3,17 @@
 import argparse
 import sys
 
-from cudashim.catalogue import shapes
-from cudashim.catalogue.description import Description, shipped
-from cudashim.catalogue.manifest import shipped_manifest
+from cudashim.catalogue import Shim, shapes, shipped
 from cudashim.errors import UserError
 
 from . import compare_windows
-from .refresh import exports_of, newest_source
+from .refresh import exports_of
+from .sources import sources_of
 
 
-def compare(description: Description, cuda: int, machine: str) -> tuple[bool, str]:
+def compare(shim: Shim, machine: str) -> tuple[bool, str]:
     """Whether the shim covers that CPU's newest release, and the differences in words."""
-    source = newest_source(description, cuda)
+    source = sources_of(shim)[-1]
     if any(package.startswith("conda:") for package in source.packages):
         return True, "no wheel"
     try:
@@ -24,14 +23,14 @@ def compare(description: Description, cuda: int, machine: str) -> tuple[bool, st
     ours = exports_of(source, "x86_64")
     if theirs is None or ours is None:
         return True, "no library in the wheel"
-    manifest = shipped_manifest(description, cuda)
+    manifest = shim.manifest
     lacking = {
         name
         for name, node in theirs.functions.items()
         if name not in manifest.functions or node != manifest.version_node
     }
     private = {
-        name for name in theirs.functions if shapes.matches(name, description.private_functions)
+        name for name in theirs.functions if shapes.matches(name, shim.generation.private_functions)
     }
     lacking -= private
     differences = {
@@ -48,14 +47,13 @@ def main() -> None:
     parser.add_argument("machine", choices=["aarch64", compare_windows.MACHINE])
     machine = parser.parse_args().machine
     failed = False
-    for description in shipped().values():
-        for cuda in description.builds:
-            if machine == compare_windows.MACHINE:
-                is_covered, words = compare_windows.compare(description, cuda)
-            else:
-                is_covered, words = compare(description, cuda, machine)
-            print(f"{description.name} for CUDA {cuda}: {words}", flush=True)
-            failed = failed or not is_covered
+    for shim in shipped():
+        if machine == compare_windows.MACHINE:
+            is_covered, words = compare_windows.compare(shim)
+        else:
+            is_covered, words = compare(shim, machine)
+        print(f"{shim.name} for CUDA {shim.cuda}: {words}", flush=True)
+        failed = failed or not is_covered
     sys.exit(int(failed))
 
 

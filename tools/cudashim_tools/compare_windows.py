@@ -6,30 +6,24 @@ from pathlib import Path, PurePosixPath
 
 import pefile
 
-from cudashim.catalogue import shapes
-from cudashim.catalogue.description import Description, shipped_named
-from cudashim.catalogue.manifest import shipped_manifest
+from cudashim.catalogue import Shim, shapes, shipped
 from cudashim.errors import UserError
 from cudashim.files import write_text
-from cudashim_codegen.render import Shim
 
 from . import packages
-from .refresh import sources_of
+from .sources import settings_of, sources_of
 
 MACHINE = "win_amd64"
-# The driver's DLLs are in no wheel, but some have their import libraries. From CUDA 13 on,
-# cuda.lib is a loader with names of its own.
-_IMPORT_LIBRARIES = {"cuda": ("cudart", (11, 12))}
 
 
-def compare(description: Description, cuda: int) -> tuple[bool, str]:
+def compare(for_linux: Shim) -> tuple[bool, str]:
     """Whether the shim finds every release and covers the newest, and the differences in words."""
-    shim = Shim(description, shipped_manifest(description, cuda), cuda).on("windows")
-    wheels = _wheels(description, cuda)
-    if shim is None:
+    generation, wheels = for_linux.generation, _wheels(for_linux)
+    if ("windows", for_linux.cuda) not in generation.variants:
         return not wheels, "NO SHIM, though there is a wheel" if wheels else "not on Windows"
+    shim = Shim(generation, for_linux.cuda, "windows")
     files = {package: _file_in(shim, members) for package, members in wheels.items()}
-    if description.is_driver:
+    if generation.is_driver:
         files = {package: file for package, file in files.items() if file}
     if not files:
         return True, "no wheel"
@@ -41,7 +35,7 @@ def compare(description: Description, cuda: int) -> tuple[bool, str]:
         name
         for name in theirs
         if name not in shim.manifest.functions
-        and not shapes.matches(name, description.private_functions)
+        and not shapes.matches(name, generation.private_functions)
     ]
     words = f"{len(files)} releases; {len(theirs)} functions in {package}"
     return not lacking, words + (f"; NOT IN THE SHIM: {' '.join(lacking)}" if lacking else "")
@@ -61,13 +55,15 @@ def dll_functions(path: Path) -> list[str]:
         )
 
 
-def _wheels(description: Description, cuda: int) -> dict[str, list[str]]:
+def _wheels(shim: Shim) -> dict[str, list[str]]:
     """The members of each release's wheel, oldest first."""
-    holder, majors = _IMPORT_LIBRARIES.get(description.name, (description.name, (cuda,)))
+    settings = settings_of(shim.generation)
+    if settings.import_library_in and shim.cuda not in settings.import_library_majors:
+        return {}
     wheels = {}
-    for source in sources_of(shipped_named(holder)):
+    for source in sources_of(shipped().get(settings.import_library_in or shim.name, shim.cuda)):
         package = source.packages[0]
-        if source.cuda == cuda and cuda in majors and not package.startswith("conda:"):
+        if not package.startswith("conda:"):
             try:
                 wheels[package] = packages.members(package, MACHINE)
             except UserError:
@@ -76,13 +72,13 @@ def _wheels(description: Description, cuda: int) -> dict[str, list[str]]:
 
 
 def _file_in(shim: Shim, members: list[str]) -> str:
-    build = shim.description.builds[shim.cuda]
+    variant = shim.variant
     for member in map(PurePosixPath, members):
-        if shim.description.is_driver:
-            if member.name == f"{shim.description.name}.lib":
+        if shim.generation.is_driver:
+            if member.name == f"{shim.name}.lib":
                 return str(member)
-        elif str(member.parent) in build.wheel_folders and shapes.matches(
-            member.name, [build.soname, *build.aliases]
+        elif str(member.parent) in variant.wheel_folders and shapes.matches(
+            member.name, [variant.soname, *variant.aliases]
         ):
             return str(member)
     return ""

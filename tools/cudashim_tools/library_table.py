@@ -2,8 +2,7 @@
 
 import re
 
-from cudashim.catalogue.description import Description, shipped
-from cudashim.catalogue.manifest import shipped_manifest
+from cudashim.catalogue import Shim, shipped
 from cudashim.files import write_text
 from cudashim.layout import CUDA_MAJORS, SOURCES
 
@@ -13,11 +12,11 @@ PAGE = SOURCES / "docs" / "libraries.md"
 def library_table() -> str:
     rows = [["Name", *(f"CUDA {cuda}" for cuda in CUDA_MAJORS), "Absent", "Missing"]]
     rows.append(["---"] * len(rows[0]))
-    for description in shipped().values():
-        codes = map(str, (description.absent.code, description.absent.missing_code))
-        rows.append(
-            [f"`{description.name}`", *(_cell(description, cuda) for cuda in CUDA_MAJORS), *codes]
-        )
+    for name in dict.fromkeys(shim.name for shim in shipped()):
+        shims = {shim.cuda: shim for shim in shipped() if shim.name == name}
+        cells = (_cell(shims[cuda]) if cuda in shims else "none" for cuda in CUDA_MAJORS)
+        absent = shims[max(shims)].generation.absent
+        rows.append([f"`{name}`", *cells, str(absent.code), str(absent.missing_code)])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
@@ -26,9 +25,6 @@ def update_library_table() -> None:
     write_text(PAGE, table.sub(lambda _: library_table(), PAGE.read_text(), 1))
 
 
-def _cell(description: Description, cuda: int) -> str:
-    if cuda not in description.builds:
-        return "none"
-    manifest = shipped_manifest(description, cuda)
-    release = "" if description.in_toolkit else f", {manifest.release}"
-    return f"`{description.builds[cuda].soname}` ({len(manifest.functions)}{release})"
+def _cell(shim: Shim) -> str:
+    release = "" if shim.generation.in_toolkit else f", {shim.manifest.release}"
+    return f"`{shim.soname}` ({len(shim.manifest.functions)}{release})"

@@ -1,1 +1,81 @@
 """The catalogue: every fact about a single library, read from the data in stubs/."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ..errors import UserError
+from ..layout import STUBS
+from .description import read_description
+from .generation import Generation
+from .shim import Shim, shims_of
+
+__all__ = ["Catalogue", "Generation", "Shim", "read_stubs", "shipped"]
+
+
+class Catalogue:
+    """The shims of one system. Of two with the same name and major, the first counts."""
+
+    def __init__(self, shims: Iterable[Shim]) -> None:
+        self._shims: dict[tuple[str, int], Shim] = {}
+        for shim in shims:
+            self._shims.setdefault((shim.name.lower(), shim.cuda), shim)
+        self._by_name: dict[str, list[Shim]] = {}
+        for shim in self:
+            for name in {shim.name.lower(), shim.generation.library.lower()}:
+                self._by_name.setdefault(name, []).append(shim)
+
+    def __iter__(self) -> Iterator[Shim]:
+        return iter(self._shims.values())
+
+    @property
+    def generations(self) -> list[Generation]:
+        return list(dict.fromkeys(shim.generation for shim in self))
+
+    def on(self, system: str) -> "Catalogue":
+        """Those that the system has."""
+        present = (shim for shim in self if (system, shim.cuda) in shim.generation.variants)
+        return Catalogue(dataclasses.replace(shim, system=system) for shim in present)
+
+    def get(self, name: str, cuda: int) -> Shim:
+        """By the shim's own name."""
+        return self._shims[name.lower(), cuda]
+
+    def find(self, name: str, cuda: int | None = None) -> list[Shim]:
+        """A library's name covers all its generations. Any letter case will do."""
+        return [shim for shim in self._by_name.get(name.lower(), []) if cuda in (None, shim.cuda)]
+
+    def named(self, name: str) -> list[Shim]:
+        """As `find`, for a name that a user typed."""
+        if not (shims := self.find(name)):
+            known = " ".join(dict.fromkeys(shim.name for shim in self))
+            raise UserError(f"unknown library {name!r}; the libraries are: {known}")
+        return shims
+
+    def needed_by(self, shim: Shim) -> list[Shim]:
+        """All that it needs, directly or not."""
+        found = [shim]
+        for user in found:
+            for name in user.generation.needs:
+                found += [each for each in self.find(name, shim.cuda) if each not in found]
+        return found[1:]
+
+    def requirement(self, shim: Shim) -> str:
+        """What to give pip: with bounds if the wheel's other releases hold another generation."""
+        package = shim.package
+        if package is None:
+            return ""
+        has_rivals = len(self.find(shim.generation.library, shim.cuda)) > 1
+        return f'"{package.name}{package.versions}"' if has_rivals else package.name
+
+
+def read_stubs(folder: Path) -> list[Shim]:
+    """The shims for Linux of all descriptions in a folder laid out as stubs/."""
+    paths = sorted(folder.glob("*/description.toml"))
+    return [shim for path in paths for each in read_description(path) for shim in shims_of(each)]
+
+
+@functools.cache
+def shipped() -> Catalogue:
+    return Catalogue(read_stubs(STUBS))

@@ -1,238 +1,177 @@
-"""A library's description: all that is particular to it. docs/descriptions.md has the format."""
+"""Reading a library's description. docs/descriptions.md has the format.
+
+Format 1 is the part of format 2 that has no `generation` or `libraries`, so one reader serves both.
+"""
 
 import dataclasses
-import functools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
-from ..errors import UserError
-from ..layout import CUDA_MAJORS, STUBS
+from ..layout import CUDA_MAJORS
 from . import shapes
-from .absent_rules import AbsentRules, read_absent_rules
+from .absent_rules import read_absent_rules
+from .generation import Generation, Headers, LinkStub, Variant, Version, VersionQuery
 from .toml_table import Table
 
-FORMAT = 1
-_BUILD_KEYS = "soname version_node wheel wheel_versions wheel_folders plugins required_plugins declare windows"
-_WINDOWS_KEYS = "dll aliases wheel_folders plugins required_plugins functions"
+FORMAT = 2
+_VARIANT_KEYS = (
+    "soname version_node wheel wheel_versions wheel_folders root_folders roots plugins "
+    "required_plugins declare windows"
+)
+_GENERATION_KEYS = (
+    "title driver toolkit consequence cure needs variables toolkit_extra wheel_also_holds "
+    "static_marks cmake headers version undeclared private_data shared_data private_functions "
+    f"private_versions link_stub absent {_VARIANT_KEYS}"
+)
+_WINDOWS_KEYS = "dll aliases wheel_folders root_folders roots plugins required_plugins functions"
+_QUERY_STYLES = ("result", "argument", "major-minor", "property")
 _DLL_FOLDERS = ("bin/x86_64", "bin/x64", "bin")  # Where a wheel for Linux has lib.
 
 
-@dataclass(frozen=True)
-class Build:
-    """What differs between CUDA majors."""
-
-    soname: str  # On Windows, the DLL's name.
-    version_node: str
-    wheel: str
-    wheel_versions: (
-        str  # Those that have this SONAME for this major, where the name leaves it open.
-    )
-    wheel_folders: tuple[str, ...]
-    plugins: tuple[str, ...]
-    required_plugins: tuple[str, ...]
-    declare: dict[str, str]
-    aliases: tuple[str, ...] = ()
-    own_functions: tuple[str, ...] = ()  # That this system has beyond the manifest.
-    windows: "Build | None" = None
-
-
-@dataclass(frozen=True)
-class Headers:
-    files: tuple[str, ...]
-    optional: tuple[str, ...]
-    apart: tuple[str, ...]
-    passes: tuple[tuple[str, ...], ...]
-    language: str
-    uses_system: bool
-    match: tuple[str, ...]
-    error_enum: str
-    release_typedefs: str
-
-
-@dataclass(frozen=True)
-class Version:
-    macros: tuple[str, ...]
-    scale: tuple[int, ...]
-    major: int | None
-
-
-@dataclass(frozen=True)
-class LinkStub:
-    text: str
-    function: str
-    returns: int
-
-
-@dataclass(frozen=True)
-class Description:
-    path: Path
-    name: str
-    title: str
-    is_driver: bool
-    in_toolkit: bool
-    consequence: str
-    cure: str
-    needs: tuple[str, ...]
-    toolkit_extra: str  # The extra of the package cuda-toolkit that brings its wheel.
-    wheel_also_holds: tuple[str, ...]  # Libraries that have no shim.
-    builds: dict[int, Build]
-    headers: Headers
-    version: Version
-    undeclared: dict[str, str]
-    private_data: tuple[str, ...]
-    shared_data: dict[str, int]
-    private_functions: tuple[str, ...]
-    link_stub: LinkStub
-    absent: AbsentRules
-    system: str = "linux"
-
-    def on(self, system: str) -> "Description":
-        """With the builds of that system, of which there may be none."""
-        if system == self.system:
-            return self
-        builds = {cuda: build.windows for cuda, build in self.builds.items() if build.windows}
-        return dataclasses.replace(
-            self, system=system, builds=builds, link_stub=LinkStub("", "", 0)
-        )
-
-    def undeclared_type(self, function: str) -> str:
-        rules = self.undeclared.items()
-        return next(
-            (c_type for pattern, c_type in rules if shapes.matches(function, [pattern])), ""
-        )
-
-    def private_soname(self, cuda: int) -> str:
-        if self.system == "windows":  # Its loader knows a DLL by its name alone.
-            return f"shim_{self.name}_{cuda}.dll"
-        soname = self.builds[cuda].soname
-        return f"libshim_{self.name}{soname[soname.rindex('.so') :]}"
-
-    def private_node(self, cuda: int) -> str:
-        """The private form's symbol version, where the real library has one."""
-        return f"CUDASHIM_{self.name.upper()}_{cuda}"
-
-    def manifest_name(self, cuda: int) -> str:
-        """What comes with the driver serves every CUDA major."""
-        return "all.manifest" if self.is_driver else f"cuda{cuda}.manifest"
-
-
-def read_description(path: Path) -> Description:
+def read_description(path: Path) -> list[Generation]:
     top = Table.load(path)
     # First, since a newer format may have keys that this release would call misspelt.
-    if top.values.get("format", FORMAT) != FORMAT and top.get("format", int) > FORMAT:
+    if top.get("format", int) > FORMAT:
         top.fail("format", f"this cudashim reads format {FORMAT}; upgrade it to read this file")
-    top.allow(
-        "format name title driver toolkit consequence cure needs cuda headers version undeclared private_data "
-        f"shared_data private_functions link_stub absent toolkit_extra wheel_also_holds {_BUILD_KEYS}"
-    )
+    top.allow(f"format name cuda generation libraries {_GENERATION_KEYS}")
     top.number("format", 1, FORMAT)
+    generations = [
+        generation
+        for library, own in _libraries(top).items()
+        for table in top.tables("generation") or [Table({}, path)]
+        for generation in _generations(library, own, table, top)
+    ]
+    names = [(each.name.lower(), cuda) for each in generations for cuda in each.majors]
+    for name, cuda in (each for each in names if names.count(each) > 1):
+        top.fail("generation", f"two are called {name} in CUDA {cuda}; give one a shim_name")
+    return generations
+
+
+def _libraries(top: Table) -> dict[str, Table]:
+    """Each library's name, with the keys that are its own."""
     name = top.get("name", str, shape=shapes.LIBRARY_NAME)
+    several = top.table("libraries")
+    tables = {key: several.table(key) for key in several.keys(shapes.LIBRARY_NAME)}
+    for table in tables.values():
+        table.allow(_GENERATION_KEYS)
+    return tables or {name: Table({}, top.path)}
+
+
+def _generations(library: str, own: Table, generation: Table, top: Table) -> Iterator[Generation]:
+    """One for each SONAME, which in format 1 each major may have its own of."""
+    generation.allow(f"majors shim_name cuda {_GENERATION_KEYS}")
+    common_majors, own_majors = _major_tables(top), _major_tables(generation)
+    default = tuple(own_majors or common_majors or CUDA_MAJORS)
+    majors = sorted(set(generation.items("majors", int, default=default)))
+    if not majors or not set(majors) <= set(CUDA_MAJORS):
+        generation.fail("majors", f"give some of {', '.join(map(str, CUDA_MAJORS))}")
+
+    empty = Table({}, top.path)
+    by_soname: dict[str, dict[tuple[str, int], Variant]] = defaultdict(dict)
+    for cuda in majors:
+        defaults = generation.over(common_majors.get(cuda, empty).over(top))
+        table = own.over(own_majors.get(cuda, empty).over(defaults))
+        linux = _linux_variant(table, library)
+        by_soname[linux.soname]["linux", cuda] = linux
+        if table.table("windows").values:
+            windows = _windows_variant(table.table("windows"), linux, library)
+            by_soname[linux.soname]["windows", cuda] = windows
+    for soname, variants in by_soname.items():
+        yield _generation(own.over(generation.over(top)), library, soname, variants)
+
+
+def _major_tables(table: Table) -> dict[int, Table]:
+    majors = table.table("cuda")
+    majors.allow(" ".join(map(str, CUDA_MAJORS)))
+    for major in majors.values:
+        majors.table(major).allow(_VARIANT_KEYS)
+    return {int(major): majors.table(major) for major in majors.values}
+
+
+def _generation(
+    table: Table, library: str, soname: str, variants: dict[tuple[str, int], Variant]
+) -> Generation:
+    name = table.get("shim_name", str, library, shapes.LIBRARY_NAME)
     if name.lower() == "locator":
-        top.fail("name", "libshim_locator.so is taken; choose another name")
-    absent = read_absent_rules(top.table("absent"))
-    shared = top.table("shared_data")
-    builds = _builds(top)
-    if shared.values and any(build.windows for build in builds.values()):
-        top.fail("shared_data", "a DLL's variables cannot be shared; remove this or `windows`")
-    return Description(
-        path=path,
+        table.fail("name", "libshim_locator.so is taken; choose another name")
+    absent = read_absent_rules(table.table("absent"))
+    shared, cmake = table.table("shared_data"), table.table("cmake")
+    cmake.allow("name links")
+    if shared.values and any(system == "windows" for system, _ in variants):
+        table.fail("shared_data", "a DLL's variables cannot be shared; remove this or `windows`")
+    return Generation(
+        path=table.path,
+        library=library,
         name=name,
-        title=top.get("title", str, name, shapes.LINE),
-        is_driver=top.get("driver", bool, False),
-        in_toolkit=top.get("toolkit", bool, False),
-        consequence=top.get("consequence", str, "calls to it will fail", shapes.LINE),
-        cure=top.get("cure", str, "", shapes.LINE),
-        needs=top.items("needs", str, shapes.LIBRARY_NAME),
-        toolkit_extra=top.get("toolkit_extra", str, "", shapes.PACKAGE),
-        wheel_also_holds=top.items("wheel_also_holds", str, shapes.FILE_PATTERN),
-        builds=builds,
-        headers=_headers(top.table("headers"), absent.status),
-        version=_version(top.table("version")),
-        undeclared=_types(top.table("undeclared"), shapes.NAME_PATTERN),
-        private_data=top.items("private_data", str, shapes.NAME_PATTERN),
+        soname=soname,
+        majors=tuple(cuda for system, cuda in variants if system == "linux"),
+        variants=variants,
+        title=table.get("title", str, library, shapes.LINE),
+        is_driver=table.get("driver", bool, False),
+        in_toolkit=table.get("toolkit", bool, False),
+        consequence=table.get("consequence", str, "calls to it will fail", shapes.LINE),
+        cure=table.get("cure", str, "", shapes.LINE),
+        needs=table.items("needs", str, shapes.LIBRARY_NAME),
+        variables=table.items("variables", str, shapes.IDENTIFIER),
+        toolkit_extra=table.get("toolkit_extra", str, "", shapes.PACKAGE),
+        wheel_also_holds=table.items("wheel_also_holds", str, shapes.FILE_PATTERN),
+        static_marks=table.items("static_marks", str, shapes.LINE),
+        cmake_name=cmake.get("name", str, name, shapes.LIBRARY_NAME),
+        cmake_links=cmake.items("links", str, shapes.LIBRARY_NAME),
+        headers=_headers(table.table("headers"), absent.status),
+        version=_version(table.table("version")),
+        undeclared=_types(table.table("undeclared"), shapes.NAME_PATTERN),
+        private_data=table.items("private_data", str, shapes.NAME_PATTERN),
         shared_data={key: shared.number(key, 1, 4096) for key in shared.keys(shapes.IDENTIFIER)},
-        private_functions=top.items("private_functions", str, shapes.NAME_PATTERN),
-        link_stub=_link_stub(top.table("link_stub")),
+        private_functions=table.items("private_functions", str, shapes.NAME_PATTERN),
+        private_versions=table.items("private_versions", str, shapes.VERSION_NODE),
+        link_stub=_link_stub(table.table("link_stub")),
         absent=absent,
     )
 
 
-@functools.cache
-def shipped() -> dict[str, Description]:
-    """The libraries in stubs/, by their names in lower case."""
-    found = (read_description(path) for path in sorted(STUBS.glob("*/description.toml")))
-    return {description.name.lower(): description for description in found}
+def _filled_in(table: Table, key: str, shape: shapes.Shape, text: str, **words: str) -> str:
+    """`text` with each {word} replaced."""
+    for word, value in words.items():
+        text = text.replace(f"{{{word}}}", value)
+    if not shape.fits(text):
+        table.fail(key, f"{text[:80]!r} is not {shape.description}")
+    return text
 
 
-def on_system(descriptions: Mapping[str, Description], system: str) -> dict[str, Description]:
-    return {name: description.on(system) for name, description in descriptions.items()}
-
-
-def shipped_named(name: str) -> Description:
-    if name.lower() not in shipped():
-        known = " ".join(description.name for description in shipped().values())
-        raise UserError(f"unknown library {name!r}; the libraries are: {known}")
-    return shipped()[name.lower()]
-
-
-def _builds(top: Table) -> dict[int, Build]:
-    majors = top.table("cuda")
-    majors.allow(" ".join(map(str, CUDA_MAJORS)))
-    if not majors.values:
-        return dict.fromkeys(CUDA_MAJORS, _build(top, top))
-    for major in majors.values:
-        majors.table(major).allow(_BUILD_KEYS)
-    return {int(major): _build(top, majors.table(major)) for major in sorted(majors.values)}
-
-
-def _holder(key: str, top: Table, own: Table) -> Table:
-    """A major's own value goes before the one for all."""
-    return top if key in top.values and key not in own.values else own
-
-
-def _build(top: Table, own: Table) -> Build:
-    holder = functools.partial(_holder, top=top, own=own)
-    soname = holder("soname").get("soname", str, shape=shapes.SONAME)
-    node = holder("version_node").get("version_node", str, "").replace("{soname}", soname)
-    if not shapes.VERSION_NODE.fits(node):
-        holder("version_node").fail("version_node", f"is not {shapes.VERSION_NODE.description}")
-    build = Build(
+def _linux_variant(table: Table, library: str) -> Variant:
+    soname = _filled_in(table, "soname", shapes.SONAME, table.get("soname", str), name=library)
+    node = table.get("version_node", str, "")
+    return Variant(
         soname=soname,
-        version_node=node,
-        wheel=holder("wheel").get("wheel", str, "", shapes.PACKAGE),
-        wheel_versions=holder("wheel_versions").get("wheel_versions", str, "", shapes.BOUNDS),
-        wheel_folders=holder("wheel_folders").items("wheel_folders", str, shapes.RELATIVE_PATH),
-        plugins=holder("plugins").items("plugins", str, shapes.FILE_PATTERN),
-        required_plugins=holder("required_plugins").items("required_plugins", str, shapes.SONAME),
-        declare=_types(top.table("declare"), shapes.IDENTIFIER)
-        | _types(own.table("declare"), shapes.IDENTIFIER),
-    )
-    return dataclasses.replace(
-        build, windows=_windows_build(top.table("windows"), own.table("windows"), build)
+        version_node=_filled_in(table, "version_node", shapes.VERSION_NODE, node, soname=soname),
+        wheel=table.get("wheel", str, "", shapes.PACKAGE),
+        wheel_versions=table.get("wheel_versions", str, "", shapes.BOUNDS),
+        wheel_folders=table.items("wheel_folders", str, shapes.RELATIVE_PATH),
+        root_folders=table.items("root_folders", str, shapes.RELATIVE_PATH),
+        roots=table.items("roots", str, shapes.FOLDER_PATTERN),
+        plugins=table.items("plugins", str, shapes.FILE_PATTERN),
+        required_plugins=table.items("required_plugins", str, shapes.SONAME),
+        declare=_types(table.table("declare"), shapes.IDENTIFIER),
     )
 
 
-def _windows_build(top: Table, own: Table, linux: Build) -> Build | None:
-    top.allow(_WINDOWS_KEYS)
-    own.allow(_WINDOWS_KEYS)
-    if not top.values and not own.values:
-        return None
-
-    def items(key: str, shape: shapes.Shape, default: tuple[str, ...] = ()) -> tuple[str, ...]:
-        return _holder(key, top, own).items(key, str, shape, default)
-
+def _windows_variant(table: Table, linux: Variant, library: str) -> Variant:
+    table.allow(_WINDOWS_KEYS)
     homes = (folder.removesuffix("/lib") for folder in linux.wheel_folders)
     folders = tuple(f"{home}/{folder}" for home in homes for folder in _DLL_FOLDERS)
     return dataclasses.replace(
         linux,
-        soname=_holder("dll", top, own).get("dll", str, shape=shapes.DLL),
+        soname=_filled_in(table, "dll", shapes.DLL, table.get("dll", str), name=library),
         version_node="",
-        aliases=items("aliases", shapes.DLL_PATTERN),
-        wheel_folders=items("wheel_folders", shapes.RELATIVE_PATH, folders),
-        plugins=items("plugins", shapes.DLL_PATTERN),
-        required_plugins=items("required_plugins", shapes.DLL),
-        own_functions=items("functions", shapes.IDENTIFIER),
+        aliases=table.items("aliases", str, shapes.DLL_PATTERN),
+        wheel_folders=table.items("wheel_folders", str, shapes.RELATIVE_PATH, folders),
+        root_folders=table.items("root_folders", str, shapes.RELATIVE_PATH, linux.root_folders),
+        roots=table.items("roots", str, shapes.FOLDER_PATTERN),
+        plugins=table.items("plugins", str, shapes.DLL_PATTERN),
+        required_plugins=table.items("required_plugins", str, shapes.DLL),
+        own_functions=table.items("functions", str, shapes.IDENTIFIER),
     )
 
 
@@ -268,17 +207,27 @@ def _headers(table: Table, status: str) -> Headers:
 
 
 def _version(table: Table) -> Version:
-    table.allow("macros scale major")
+    table.allow("macros scale major query")
     version = Version(
         macros=table.items("macros", str, shapes.IDENTIFIER),
         scale=table.items("scale", int, default=(10000, 100, 1)),
         major=table.get("major", int) if "major" in table.values else None,
+        query=_query(table.table("query")) if "query" in table.values else None,
     )
     if len(version.macros) > 3:
         table.fail("macros", "give one macro for the whole number, or one for each of its parts")
     if not 1 <= len(version.scale) <= 3 or not all(0 < step <= 10**9 for step in version.scale):
         table.fail("scale", "give what major, minor and patch each count for, such as [1000, 10]")
     return version
+
+
+def _query(table: Table) -> VersionQuery:
+    table.allow("function style")
+    if table.get("style", str) not in _QUERY_STYLES:
+        table.fail("style", f"must be one of {', '.join(_QUERY_STYLES)}")
+    return VersionQuery(
+        table.get("function", str, shape=shapes.IDENTIFIER), table.get("style", str)
+    )
 
 
 def _link_stub(table: Table) -> LinkStub:

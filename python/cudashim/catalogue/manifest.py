@@ -10,13 +10,14 @@ from pathlib import Path
 from ..errors import UserError
 from ..files import read_text
 from . import shapes
-from .description import Description
 from .release import Release
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no `release-for` lines.
+_spelling = functools.cache(shapes.spelling)
 SIZE_LIMIT = 16 * 1024 * 1024
 _KIND = shapes.Shape(
-    r"void|integer|pointer|float|double|struct\d+|other|described|unknown", "a kind of value"
+    r"void|integer|pointer|float|double|struct\d+|other|noreturn|described|unknown",
+    "a kind of value",
 )
 
 
@@ -37,6 +38,11 @@ class Manifest:
     sources: tuple[str, ...]
     functions: dict[str, Function]
     errors: dict[int, str]
+    # For the CUDA majors whose newest release is not `release`.
+    releases: dict[int, Release] = dataclasses.field(default_factory=dict)
+
+    def for_major(self, cuda: int) -> "Manifest":
+        return dataclasses.replace(self, release=self.releases.get(cuda, self.release), releases={})
 
 
 def merge(manifests: Sequence[Manifest]) -> Manifest:
@@ -62,6 +68,7 @@ def format_manifest(manifest: Manifest) -> str:
         f"format {FORMAT}",
         f"library {manifest.library}",
         f"release {manifest.release}",
+        *(f"release-for {cuda} {release}" for cuda, release in sorted(manifest.releases.items())),
         f"version-node {manifest.version_node or '-'}",
         *(f"source {source}" for source in manifest.sources),
         *(f"error {code} {name}" for code, name in sorted(manifest.errors.items())),
@@ -79,6 +86,7 @@ def read_manifest(path: Path) -> Manifest:
     sources: list[str] = []
     functions: dict[str, Function] = {}
     errors: dict[int, str] = {}
+    releases: dict[int, Release] = {}
     for number, line in enumerate(read_text(path, SIZE_LIMIT).split("\n"), 1):
         key, _, rest = " ".join(line.split()).partition(" ")
         try:
@@ -88,6 +96,9 @@ def read_manifest(path: Path) -> Manifest:
             elif key == "error":
                 code, _, name = rest.partition(" ")
                 errors[int(code)] = _fitting(name, shapes.IDENTIFIER)
+            elif key == "release-for":
+                cuda, _, release = rest.partition(" ")
+                releases[int(cuda)] = Release.parse(release)
             elif key == "source":
                 sources.append(rest)
             elif key and not key.startswith("#"):
@@ -97,22 +108,20 @@ def read_manifest(path: Path) -> Manifest:
     for key in ("format", "library", "release", "version-node"):
         if key not in facts:
             raise UserError(f"{path}: the line `{key}` is missing")
-    release = Release.parse(facts["release"])
     return Manifest(
-        facts["library"], release, facts["version-node"], tuple(sources), functions, errors
+        library=facts["library"],
+        release=Release.parse(facts["release"]),
+        version_node=facts["version-node"],
+        sources=tuple(sources),
+        functions=functions,
+        errors=errors,
+        releases=releases,
     )
-
-
-_read_once = functools.cache(read_manifest)
-
-
-def shipped_manifest(description: Description, cuda: int) -> Manifest:
-    return _read_once(description.path.with_name(description.manifest_name(cuda)))
 
 
 def _fact(key: str, value: str) -> str:
     if key == "format":
-        if value != str(FORMAT):
+        if not 1 <= int(value) <= FORMAT:
             raise ValueError(f"format {value}, but this cudashim reads format {FORMAT}")
         return value
     if key == "library":
@@ -133,7 +142,7 @@ def _function(text: str, default_node: str) -> Function:
         name=_fitting(name, shapes.IDENTIFIER),
         since=Release.parse(since),
         kind=_fitting(kind, _KIND),
-        type=c_type,
+        type=_spelling(c_type),
         node=default_node if node is None else _fitting(node, shapes.VERSION_NODE),
     )
 

@@ -24,6 +24,7 @@ DLL_PATTERN = Shape(r"\w[\w+.-]{0,127}(\.dll|\*)", "the name of a DLL, or its st
 VERSION_NODE = Shape(r"([A-Za-z_][\w.]{0,127})?", "a symbol version such as FOO_1.0")
 FILE_PATTERN = Shape(r"\w[\w+.-]{0,127}\*?", "a file name, which may end in *")
 RELATIVE_PATH = Shape(r"\w[\w+.-]*(/\w[\w+.-]*)*", "a relative path without spaces")
+FOLDER_PATTERN = Shape(r"[\w/][\w +./|*{}-]{0,254}", "a folder such as /opt/foo-*/lib")
 HEADER = Shape(rf"{RELATIVE_PATH.pattern}(\|{RELATIVE_PATH.pattern})*", RELATIVE_PATH.description)
 DEFINITION = Shape(r"[A-Za-z_]\w*(=[\w.+-]*)?", "a macro such as FOO or FOO=1")
 TYPE = Shape(r"[A-Za-z_][\w *:,()\[\]<>.]{0,254}", "a C type")
@@ -38,4 +39,5 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
 
 def spelling(c_type: str) -> str:
     """One spelling for a type, so that `const char*` in a description is `const char *`."""
-    return re.sub(r"\s*(\*[\s*]*)", lambda m: " " + "*" * m[1].count("*"), " ".join(c_type.split()))
+    words = " ".join(re.sub(r"\b_Bool\b", "bool", c_type).split())
+    return re.sub(r"\s*(\*[\s*]*)", lambda stars: " " + "*" * stars[1].count("*"), words)

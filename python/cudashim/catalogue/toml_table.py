@@ -29,10 +29,18 @@ _TYPE_WORDS: dict[type, str] = {
 
 
 class Table:
-    def __init__(self, values: dict[str, Any], path: Path, where: str = "") -> None:
-        self.values = values
+    def __init__(
+        self, values: dict[str, Any], path: Path, where: str = "", defaults: "Table | None" = None
+    ) -> None:
+        """`defaults` supplies the keys that `values` lacks, in the tables inside it too."""
+        inherited = defaults.values if defaults else {}
+        self.values: dict[str, Any] = values | {
+            key: inherited[key] for key in inherited if key not in values
+        }
         self.path = path
         self.where = where
+        self._own = values
+        self._defaults = defaults
 
     @classmethod
     def load(cls, path: Path) -> "Table":
@@ -43,10 +51,16 @@ class Table:
         except RecursionError as error:
             raise UserError(f"{path}: not valid TOML: nested too deeply") from error
 
+    def over(self, defaults: "Table") -> "Table":
+        return Table(self._own, self.path, self.where, defaults) if self._own else defaults
+
+    def _place_of(self, key: str) -> str:
+        if self._defaults and key not in self._own and key in self.values:
+            return self._defaults._place_of(key)
+        return self.where + (key if key.isprintable() else repr(key))
+
     def fail(self, key: str, problem: str) -> NoReturn:
-        raise UserError(
-            f"{self.path}: {self.where}{key if key.isprintable() else repr(key)}: {problem}"
-        )
+        raise UserError(f"{self.path}: {self._place_of(key)}: {problem}")
 
     def allow(self, keys: str) -> None:
         known = keys.split()
@@ -88,10 +102,14 @@ class Table:
         return tuple(self._checked(key, item, kind, shape) for item in self.get(key, list))
 
     def table(self, key: str) -> "Table":
-        return Table(self.get(key, dict, {}), self.path, f"{self.where}{key}.")
+        self.get(key, dict, {})
+        own = Table(self._own.get(key, {}), self.path, f"{self.where}{key}.")
+        if self._defaults and isinstance(self._defaults.values.get(key), dict):
+            return own.over(self._defaults.table(key))
+        return own
 
     def tables(self, key: str) -> list["Table"]:
-        where = f"{self.where}{key}"
+        where = self._place_of(key)
         return [Table(t, self.path, f"{where}[{i}].") for i, t in enumerate(self.items(key, dict))]
 
     def keys(self, shape: Shape) -> Iterator[str]:

@@ -21,7 +21,8 @@ def main(request: dict[str, Any]) -> None:
 
     if sys.platform == "win32":
         ctypes.windll.kernel32.SetErrorMode(_NO_DIALOGS)
-    result = _locator.search(_locator.targets_named(request["name"], request["cuda"])[0], "load")
+    targets = _locator.targets_named(request["name"], request["cuda"])
+    result = _locator.search(next(each for each in targets if each.name == request["name"]), "load")
     refused = {c.real_path: c.reason for c in result.candidates if c.verdict == "load-failed"}
     tell(path=result.found and result.found.path, refused=refused, explanation=result.explanation)
     if result.found:

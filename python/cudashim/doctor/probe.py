@@ -1,6 +1,7 @@
 """Loading a library in a child process with a time limit."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import signal
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._roots import PACKAGE
-from ..catalogue.description import Description
+from ..catalogue import Shim
 from ..catalogue.release import Release
 
 _CHILD = (
@@ -32,19 +33,20 @@ class Probe:
     devices: int | None = None
 
 
-def probe(description: Description, cuda: int, timeout: float, pin: str | None = None) -> Probe:
+def probe(shim: Shim, timeout: float, pin: str | None = None) -> Probe:
+    query = shim.generation.version.query
     environment = {**os.environ, "CUDASHIM_LOG": "off"}
     if pin:
-        environment[f"CUDASHIM_{description.name.upper()}_PATH"] = pin
+        environment[f"CUDASHIM_{shim.name.upper()}_PATH"] = pin
     # A file, not a pipe: nothing then waits for a child that the kernel will not let die.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         output = Path(scratch, "facts")
         output.touch()
         request = {
-            "name": description.name,
-            "cuda": cuda,
-            "query": _version_query(description),
-            "initialise": description.name == "cuda" and not pin,
+            "name": shim.name,
+            "cuda": shim.cuda,
+            "query": query and dataclasses.asdict(query),
+            "initialise": shim.name == "cuda" and not pin,
             "output": str(output),
         }
         import_path = [os.path.dirname(PACKAGE), *filter(None, sys.path[1:])]
@@ -61,7 +63,9 @@ def probe(description: Description, cuda: int, timeout: float, pin: str | None =
         facts = {key: value for line in lines for key, value in json.loads(line).items()}
     parts = facts.get("version") or [0]
     release = (
-        Release.decode(parts[0], description.version.scale) if len(parts) == 1 else Release(*parts)
+        Release.decode(parts[0], shim.generation.version.scale)
+        if len(parts) == 1
+        else Release(*parts)
     )
     return Probe(
         status="ok" if facts.get("finished") else status,
@@ -88,19 +92,3 @@ def _wait(child: "subprocess.Popen[bytes]", timeout: float) -> str:
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait(1)
     return "crashed"
-
-
-def _version_query(description: Description) -> dict[str, str] | None:
-    """The function that answers with the manifest's release when absent is the one to ask."""
-    if description.name == "cuda":
-        return {"function": "cuDriverGetVersion", "style": "argument"}
-    styles: dict[tuple[tuple[int, object], ...], str] = {
-        ((1, "property"),): "property",
-        ((0, "major"), (1, "minor")): "major-minor",
-        ((0, "version"),): "argument",
-    }
-    for function, rule in description.absent.functions.items():
-        writes = tuple((write.argument, write.field.value) for write in rule.writes)
-        if rule.returns == "version" or writes in styles:
-            return {"function": function, "style": styles.get(writes, "result")}
-    return None

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..catalogue.description import shipped_named
 from .survey import Library, Machine
 from .versions import numbers
 
 _NO_DEVICE, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 100, 803, 804
-_BROKEN = "empty truncated not-a-library dangling unreadable too-long incomplete load-failed other-library"
+BROKEN_VERDICTS = (
+    "empty truncated not-a-library dangling unreadable too-long incomplete load-failed other-library"
+).split()
 if os.name == "nt":
     _OLDEST_DRIVER = {11: 453, 12: 528, 13: 580}
     _FIND_THE_GPU = "install NVIDIA's driver, look in Device Manager"
@@ -36,8 +37,9 @@ def find_problems(machine: Machine, libraries: Sequence[Library]) -> list[Proble
     driver = next(library for library in libraries if library.name == "cuda")
     problems = [*_driver(machine, driver), *_too_old(machine, libraries), *_mixed(libraries)]
     for library in libraries:
-        # One major's pin is bound to be wrong for the others.
-        served = any(other.name == library.name and other.path for other in libraries)
+        # A pin to one major or generation is bound to be wrong for the others.
+        name = library.shim.generation.library
+        served = any(other.path and other.shim.generation.library == name for other in libraries)
         problems += [*_files(library, served), *_newer_copy(library, libraries)]
     return list(dict.fromkeys(problems))
 
@@ -113,15 +115,15 @@ def _files(library: Library, served: bool) -> Iterator[Problem]:
             yield Problem(
                 "link-stub", f"{skipped.path} is NVIDIA's link stub (step {skipped.step}).", cure
             )
-        elif skipped.verdict in _BROKEN.split():
+        elif skipped.verdict in BROKEN_VERDICTS:
             yield Problem(
                 "broken-file", message, "Reinstall the package that it came from, or remove it."
             )
-    variable = f"CUDASHIM_{library.name.upper()}_PATH"
     if not served and library.override == "pinned":
-        yield Problem(
-            "bad-pin", f"{variable} names no usable {library.name}.", "Correct or unset it."
-        )
+        has_own_pin = os.environ.get(f"CUDASHIM_{library.name.upper()}_PATH")
+        name = library.name if has_own_pin else library.shim.generation.library
+        message = f"CUDASHIM_{name.upper()}_PATH names no usable {name}."
+        yield Problem("bad-pin", message, "Correct or unset it.")
 
 
 def _newer_copy(library: Library, libraries: Sequence[Library]) -> Iterator[Problem]:
@@ -147,7 +149,7 @@ def _mixed(libraries: Sequence[Library]) -> Iterator[Problem]:
     for cuda in sorted(filter(None, installed)):
         homes: dict[Path, list[str]] = {}
         for library in libraries:
-            if library.cuda == cuda and library.path and shipped_named(library.name).in_toolkit:
+            if library.cuda == cuda and library.path and library.shim.generation.in_toolkit:
                 homes.setdefault(_installation(Path(library.path)), []).append(library.name)
         if len(homes) > 1:
             listed = "; ".join(f"{', '.join(names)} from {home}" for home, names in homes.items())

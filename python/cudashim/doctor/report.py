@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 
-from ..catalogue.description import shipped_named
+from ..catalogue import shipped
 from ..terminal import paint, printable, table
 from .problems import Problem
 from .survey import Library, Machine
@@ -60,7 +60,7 @@ def _libraries(libraries: Sequence[Library]) -> list[str]:
 def _why_absent(library: Library) -> str:
     if library.override == "disabled":
         return "turned off by CUDASHIM_DISABLE"
-    wheel = shipped_named(library.name).builds[library.cuda].wheel if library.cuda else ""
+    wheel = shipped().requirement(library.shim)
     return f"not found (pip install {wheel})" if wheel else "not found"
 
 
@@ -71,6 +71,9 @@ def _passed_over(libraries: Sequence[Library]) -> list[str]:
         for library in libraries
         for skipped in library.passed_over
         if skipped.verdict != "other-major"
-        or not any(e.name == library.name and e.path for e in libraries)
+        or not any(
+            e.path and e.shim.generation.library == library.shim.generation.library
+            for e in libraries
+        )
     )
     return ["", paint("Passed over", "bold"), *lines] if lines else []

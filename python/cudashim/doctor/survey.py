@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from .. import _locator
-from ..catalogue.description import Description, shipped_named
+from ..catalogue import Shim, shipped
 from .probe import Probe, probe
 from .versions import is_newer, labelled_version
 
@@ -33,6 +33,11 @@ class Library:
     explanation: str
     passed_over: tuple[PassedOver, ...]
 
+    @property
+    def shim(self) -> Shim:
+        shims = shipped().find(self.name, self.cuda)
+        return next(shim for shim in shims if shim.name == self.name)
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -47,7 +52,7 @@ def survey(cuda: int | None, timeout: float) -> tuple[Machine, list[Library]]:
     chosen: dict[object, _locator.Target] = {}
     for target in _locator.all_targets():
         if cuda in (None, target.cuda):
-            is_driver = shipped_named(target.name).is_driver
+            is_driver = shipped().get(target.name, target.cuda).generation.is_driver
             chosen.setdefault((target.name, is_driver or target.cuda), target)
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda target: _examine(target, timeout), chosen.values()))
@@ -64,18 +69,18 @@ def survey(cuda: int | None, timeout: float) -> tuple[Machine, list[Library]]:
 
 
 def _examine(target: _locator.Target, timeout: float) -> tuple[Library, Probe | None]:
-    description = shipped_named(target.name)
+    shim = shipped().get(target.name, target.cuda)
     result = _locator.search(target, "survey")
-    loaded = probe(description, target.cuda, timeout) if result.found else None
+    loaded = probe(shim, timeout) if result.found else None
     # Only loading shows that a file which passes every check still does not load.
     path = loaded.path if loaded and loaded.answered else result.found and result.found.path
 
     library = Library(
         name=target.name,
-        cuda=None if description.is_driver else target.cuda,
+        cuda=None if shim.generation.is_driver else target.cuda,
         soname=target.soname,
         path=path or None,
-        version=_version(description, target.cuda, path, loaded) if path else None,
+        version=_version(shim, path, loaded) if path else None,
         step=next((c.step for c in result.candidates if path and c.real_path == path), None),
         override=result.override,
         probe=loaded.status if loaded else None,
@@ -92,7 +97,7 @@ def _examine(target: _locator.Target, timeout: float) -> tuple[Library, Probe | 
             verdict, reason = "load-failed", loaded.refused[file]
         elif verdict == "usable":
             reason = "usable, but found later"
-            version, newer = _compare(target, file, library.version, loaded, timeout)
+            version, newer = _compare(shim, file, library.version, loaded, timeout)
         passed_over[file] = PassedOver(
             candidate.path, candidate.step, verdict, reason, version, newer
         )
@@ -100,25 +105,24 @@ def _examine(target: _locator.Target, timeout: float) -> tuple[Library, Probe | 
 
 
 def _compare(
-    target: _locator.Target, file: str, winner: str | None, loaded: Probe | None, timeout: float
+    shim: Shim, file: str, winner: str | None, loaded: Probe | None, timeout: float
 ) -> tuple[str | None, bool | None]:
     """A losing copy's version, and whether it is newer. It is loaded only if that can tell more."""
-    description = shipped_named(target.name)
-    version = labelled_version(description, target.cuda, file)
+    version = labelled_version(shim, file)
     newer = is_newer(version, winner)
     winners_release = loaded.release if loaded else None
-    if newer is not None or description.is_driver or (version and not winners_release):
+    if newer is not None or shim.generation.is_driver or (version and not winners_release):
         return version, newer
-    asked = probe(description, target.cuda, timeout, pin=file)
-    version = version or _version(description, target.cuda, file, asked)
+    asked = probe(shim, timeout, pin=file)
+    version = version or _version(shim, file, asked)
     if asked.release and winners_release:
         return version, asked.release > winners_release
     return version, is_newer(version, winner)
 
 
-def _version(description: Description, cuda: int, path: str, loaded: Probe | None) -> str | None:
-    label = labelled_version(description, cuda, path)
+def _version(shim: Shim, path: str, loaded: Probe | None) -> str | None:
+    label = labelled_version(shim, path)
     # The driver's own answer is a CUDA release, not the number that its kernel module has.
-    if label or description.is_driver or not loaded or not loaded.release:
+    if label or shim.generation.is_driver or not loaded or not loaded.release:
         return label
     return str(loaded.release)

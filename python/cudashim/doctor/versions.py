@@ -3,18 +3,18 @@
 import re
 from pathlib import Path
 
-from ..catalogue.description import Description
+from ..catalogue import Shim
 
 
-def labelled_version(description: Description, cuda: int, path: str) -> str | None:
+def labelled_version(shim: Shim, path: str) -> str | None:
     """What the file's name or its wheel says, which costs no loading."""
-    build = description.builds[cuda]
     match = re.search(r"\.so\.(\d+(\.\d+)+)$", path)
-    if match and Path(path).name != build.soname:
+    if match and Path(path).name != shim.soname:
         return match[1]
-    for vendor in Path(path).parents[2:4]:  # nvidia/cu13/lib, nvidia/cu13/bin/x86_64
-        if build.wheel and vendor.name == "nvidia":
-            for record in vendor.parent.glob(f"{build.wheel.replace('-', '_')}-*.dist-info"):
+    vendors = {folder.partition("/")[0] for folder in shim.variant.wheel_folders}
+    for vendor in Path(path).parents[1:4]:  # <vendor>/lib down to <vendor>/<name>/bin/x86_64
+        if shim.package and vendor.name in vendors:
+            for record in vendor.parent.glob(f"{shim.package.name.replace('-', '_')}-*.dist-info"):
                 return record.stem.partition("-")[2]
     return None
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import _locator
-from .._locator import Target
-from ..layout import shim_folder
+from .drop_ins import DropIn
 from .evidence import Evidence, gather
 
 
@@ -19,79 +18,90 @@ class Choice:
 
 
 def choose(
-    command: Sequence[str], cuda: int | None, everything: bool, left_out: Collection[str]
+    command: Sequence[str],
+    drop_ins: Sequence[DropIn],
+    cuda: int | None,
+    everything: bool,
+    left_out: Collection[DropIn],
 ) -> list[Choice]:
-    """One choice for each SONAME. `left_out` has libraries' names."""
-    own, python = (Evidence(), Evidence()) if everything else gather(command)
-    chooser = _Chooser(own, python, cuda)
+    """One choice for each SONAME."""
+    own, python = (Evidence(), Evidence()) if everything else gather(command, drop_ins)
+    chooser = _Chooser(drop_ins, own, python, cuda)
     choices: dict[str, Choice] = {}
-    # Of majors that share a SONAME the one in use serves, else the newest.
-    for target in sorted(_locator.all_targets(), key=lambda each: each.cuda not in chooser.majors):
-        file = shim_folder(target.cuda, "dropin") / target.soname
-        if cuda not in (None, target.cuda) or target.soname in choices or not file.exists():
+    # Of majors that share a SONAME the one in use serves, else the first.
+    for drop_in in sorted(drop_ins, key=lambda each: each.cuda not in chooser.majors):
+        file = drop_in.file
+        if cuda not in (None, drop_in.cuda) or drop_in.soname in choices or not file.exists():
             continue
-        if target.name in left_out:
-            choices[target.soname] = Choice(file, False, "--except names it")
+        if drop_in in left_out:
+            choices[drop_in.soname] = Choice(file, False, "--except names it")
         elif everything:
-            choices[target.soname] = Choice(file, True, "--all")
+            choices[drop_in.soname] = Choice(file, True, "--all")
         else:
-            choices[target.soname] = Choice(file, *chooser.decide(target))
+            choices[drop_in.soname] = Choice(file, *chooser.decide(drop_in))
     return sorted(choices.values(), key=lambda choice: choice.drop_in.name)
 
 
 class _Chooser:
-    def __init__(self, own: Evidence, python: Evidence, cuda: int | None) -> None:
+    def __init__(
+        self, drop_ins: Sequence[DropIn], own: Evidence, python: Evidence, cuda: int | None
+    ) -> None:
+        self.drop_ins = drop_ins
         self.own = own
         self.python = python
         self.cuda = cuda
         self.majors = python.majors | own.majors
 
-    def decide(self, target: Target) -> tuple[bool, str]:
+    def decide(self, drop_in: DropIn) -> tuple[bool, str]:
         """Whether to offer it, and why. The strongest evidence comes first."""
-        name, own, python = target.soname, self.own, self.python
+        name, own, python = drop_in.soname, self.own, self.python
         if name in own.lacking:
             return True, own.lacking[name]
         # One package's run path to NVIDIA's wheel serves the packages that are imported after it.
         is_shared = name in python.in_wheels and name in python.on_run_path
         if name in python.lacking and not is_shared and name not in own.on_run_path:
             return True, python.lacking[name]
-        if path := self._found_unaided(target):
+        if path := self._found_unaided(drop_in):
             return False, f"the command finds {path}"
         if self.cuda:
             return True, f"--cuda {self.cuda}"
         if name in python.required:
             return True, python.required[name]
-        siblings = _locator.targets_named(target.name, None)
+        siblings = [each for each in self.drop_ins if each.library == drop_in.library]
         majors = {sibling.cuda for sibling in siblings if sibling.soname == name}
         if self.majors and not majors.intersection(self.majors):
             return False, self.majors[max(self.majors)]
         for other in (sibling for sibling in siblings if sibling.soname != name):
-            if path := self._found_unaided(other) or self._installed_instead(target, other):
+            if path := self._found_unaided(other) or self._installed_instead(drop_in, other):
                 return False, f"nothing needs it, and {path} is there"
         return True, "the loader would not find it"
 
-    def _found_unaided(self, target: Target) -> str | None:
+    def _found_unaided(self, drop_in: DropIn) -> str | None:
         for places in (self.own.on_run_path, self.python.on_run_path, self.python.in_wheels):
-            if target.soname in places:
-                return places[target.soname]
-        return _loaders_copy(target)
+            if drop_in.soname in places:
+                return places[drop_in.soname]
+        return _loaders_copy(drop_in.soname)
 
-    def _installed_instead(self, target: Target, other: Target) -> str | None:
-        """The other major's copy, if the shims' search finds that sooner than one of `target`."""
+    def _installed_instead(self, drop_in: DropIn, other: DropIn) -> str | None:
+        """The other major's copy, if the shims' search finds that sooner than one of `drop_in`."""
         theirs = _found_by_search(other)
-        if theirs is None or _locator.rank(_found_by_search(target)) <= _locator.rank(theirs):
+        if theirs is None or _locator.rank(_found_by_search(drop_in)) <= _locator.rank(theirs):
             return None
         # The command's own major is offered even so: without it, the command would have none.
         return None if self.majors and other.cuda not in self.majors else theirs.path
 
 
 @functools.cache
-def _loaders_copy(target: Target) -> str | None:
+def _loaders_copy(soname: str) -> str | None:
     """A link stub or a broken file is no better than none, and the drop-in goes before it."""
-    path = _locator.file_for(target.soname)
-    return path if path and _locator.judge(target, path) in ("usable", "shim") else None
+    path = _locator.file_for(soname)
+    return path if path and _locator.judge(soname, path) in ("usable", "shim") else None
 
 
 @functools.cache
-def _found_by_search(target: Target) -> _locator.FoundLibrary | None:
-    return _locator.search(target, "find").found
+def _found_by_search(drop_in: DropIn) -> _locator.FoundLibrary | None:
+    """None too for a library of the user's own, which the locator does not know."""
+    for known in _locator.all_targets():
+        if (known.soname, known.cuda) == (drop_in.soname, drop_in.cuda):
+            return _locator.search(known, "find").found
+    return None

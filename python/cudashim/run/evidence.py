@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from .. import _locator, loader, majors
-from ..catalogue.description import shipped
+from ..catalogue import shipped
+from .drop_ins import DropIn
 from .programs import programs_of
 from .python_packages import Package, packages_of
 
@@ -16,9 +17,7 @@ from .python_packages import Package, packages_of
 class Evidence:
     """But for `majors`, the keys are SONAMEs. The values say where each fact comes from."""
 
-    lacking: dict[str, str] = field(
-        default_factory=dict
-    )  # Linked, and the loader has no good copy.
+    lacking: dict[str, str] = field(default_factory=dict)  # Linked, with no good copy to load.
     required: dict[str, str] = field(default_factory=dict)  # In a wheel that a package requires.
     on_run_path: dict[str, str] = field(default_factory=dict)
     in_wheels: dict[str, str] = field(default_factory=dict)  # NVIDIA's, in the Python in use.
@@ -33,10 +32,10 @@ class _Links:
     found: dict[str, bool] = field(default_factory=dict)  # Whether all its users get a good copy.
 
 
-def gather(command: Sequence[str]) -> tuple[Evidence, Evidence]:
+def gather(command: Sequence[str], drop_ins: Sequence[DropIn]) -> tuple[Evidence, Evidence]:
     """The evidence from the command's own binaries, and that from the Python environment in use."""
     programs = programs_of(command)
-    reader = _Reader()
+    reader = _Reader(drop_ins)
     own = reader.evidence_of(Package(path, "", [path]) for path in programs.binaries)
     pythons = programs.pythons
     if not pythons and not (own.lacking or own.majors):  # Such as `make test`
@@ -48,10 +47,10 @@ def gather(command: Sequence[str]) -> tuple[Evidence, Evidence]:
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.targets: dict[str, list[_locator.Target]] = defaultdict(list)
-        for target in _locator.all_targets():
-            self.targets[target.soname].append(target)
+    def __init__(self, drop_ins: Sequence[DropIn]) -> None:
+        self.majors_with: dict[str, set[int]] = defaultdict(set)  # By SONAME.
+        for drop_in in drop_ins:
+            self.majors_with[drop_in.soname].add(drop_in.cuda)
         self.library_path = os.environ.get("LD_LIBRARY_PATH", "").replace(";", ":").split(":")
         self.library_path = self.library_path if any(self.library_path) else []
         self.read = functools.cache(_locator.read_links)
@@ -68,7 +67,7 @@ class _Reader:
                 name = os.path.basename(path)
                 if "/nvidia/" not in path:
                     folders |= dict.fromkeys(self._add_binary(path, links))
-                elif name in self.targets and self._is_good(name, path):
+                elif name in self.majors_with and self._is_good(name, path):
                     evidence.in_wheels[name] = path
             linking.append(links)
         for folder in folders:
@@ -84,9 +83,8 @@ class _Reader:
         requirements = majors.requirements_in(package.metadata)
         names = {majors.requirement_name(r) for r in requirements if not majors.is_optional(r)}
         if any(name.startswith("nvidia-") for name in names):
-            for build in (b for library in shipped().values() for b in library.builds.values()):
-                if build.wheel in names:
-                    evidence.required[build.soname] = f"{package.name} requires {build.wheel}"
+            for shim in (shim for shim in shipped() if shim.variant.wheel in names):
+                evidence.required[shim.soname] = f"{package.name} requires {shim.variant.wheel}"
 
     def _add_binary(self, path: str, links: _Links) -> list[str]:
         """Returns the folders of the run paths that it brings into the process."""
@@ -97,7 +95,7 @@ class _Reader:
         modules = loader.load(root, self.read, self.library_path, self.in_system)
         for module in modules:
             for need, found in module.resolved.items():
-                if need in self.targets:
+                if need in self.majors_with:
                     is_good = found is not None and self._is_good(need, found.path, or_shim=True)
                     links.found[need] = links.found.get(need, True) and is_good
         return [folder for module in modules for folder in module.own_folders()]
@@ -112,20 +110,21 @@ class _Reader:
             found = self._majors_of(_Links("", {n: True for n, ok in links.found.items() if ok}))
             chosen = linked.intersection(evidence.majors) or found or linked
             for name, is_found in links.found.items():
-                suits = not chosen or chosen & {target.cuda for target in self.targets[name]}
+                suits = not chosen or chosen & self.majors_with[name]
                 if suits and not is_found:
                     evidence.lacking.setdefault(name, f"{links.owner} needs it")
 
     def _majors_of(self, links: _Links) -> set[int]:
         """A SONAME that several majors share says nothing."""
-        return {self.targets[name][0].cuda for name in links.found if len(self.targets[name]) == 1}
+        found = (self.majors_with[name] for name in links.found)
+        return {min(each) for each in found if len(each) == 1}
 
     def _sonames_in(self, folder: str) -> set[str]:
         try:
-            return self.targets.keys() & os.listdir(folder)
+            return self.majors_with.keys() & os.listdir(folder)
         except OSError:
             return set()
 
     def _is_good(self, soname: str, path: str, or_shim: bool = False) -> bool:
-        verdict = _locator.judge(self.targets[soname][0], path)
+        verdict = _locator.judge(soname, path)
         return verdict == "usable" or (or_shim and verdict == "shim")

@@ -5,15 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..catalogue import shapes
-from ..catalogue.description import Description, shipped
-from ..catalogue.manifest import Manifest, shipped_manifest
+from ..catalogue import Catalogue, Shim, shapes
 from . import identities
 from .binaries import Binary
 from .bundle import Bundle
 from .choosing import MajorChooser
 from .contents import Contents, Member
-from .identities import Identity
+from .identities import Identifier, Identity
 from .mentions import Mention
 from .reading import Reading, read_all
 from .tree import Tree
@@ -21,11 +19,9 @@ from .tree import Tree
 
 @dataclass(eq=False)
 class Use:
-    """One library of one CUDA major, as the binaries use it."""
+    """One shim, as the binaries use it."""
 
-    library: Description
-    cuda: int
-    manifest: Manifest
+    shim: Shim
     functions: set[str] = field(default_factory=set)
     lacking: dict[str, str] = field(default_factory=dict)  # Not in the shim, with who imports it.
     users: list[str] = field(default_factory=list)
@@ -33,29 +29,30 @@ class Use:
     is_shimmed: bool = False  # A shim answers for it after a repair.
     is_still_linked: bool = False  # After a repair, something needs NVIDIA's own from outside.
 
-    @property
-    def soname(self) -> str:
-        return self.library.builds[self.cuda].soname
-
 
 @dataclass(frozen=True)
 class Analysis:
+    identifier: Identifier
     tree: Tree
     bundle: Bundle
     uses: list[Use]
     to_replace: dict[str, dict[str, Use]]  # For each binary, the needs that a hashed shim replaces.
     drop_ins: dict[str, Use]  # Bundled copies whose place a drop-in takes.
     leaving: list[Member]  # Those, and the copies that are dropped.
-    opened_by_name: dict[str, list[Mention]]  # By library's name, where the input has no copy.
+    opened_by_name: dict[str, list[Mention]]  # By shim's name, where the input has no copy.
     not_covered: dict[str, list[str]]  # NVIDIA's libraries that have no shim, with who needs them.
     static_runtimes: list[str]
 
 
 def analyse(
-    contents: Contents, scratch: Path, cuda: int | None, keep: Collection[str] = ()
+    contents: Contents,
+    catalogue: Catalogue,
+    scratch: Path,
+    cuda: int | None,
+    keep: Collection[str] = (),
 ) -> Analysis:
-    """`keep` has the names of the libraries that are to stay as they are."""
-    reading = read_all(contents, scratch)
+    """`keep` has the names of the shims whose libraries are to stay as they are."""
+    reading = read_all(contents, Identifier(catalogue), scratch)
     tree = Tree(contents, reading.binaries, contents.links)
     bundle = Bundle(reading, tree, keep)
     uses = _Uses(MajorChooser(reading, tree, bundle, cuda))
@@ -70,7 +67,7 @@ def analyse(
         for need in binary.needs:
             targets = bundle.targets(name, need)
             copies = (bundle.copies[target] for target in sorted(targets & bundle.copies.keys()))
-            identity = next(copies, None) or identities.identify_need(need, binary)
+            identity = next(copies, None) or reading.identifier.of_need(need, binary)
             if identity is None:
                 if identities.is_nvidias(need):
                     not_covered[need].append(name)
@@ -79,7 +76,7 @@ def analyse(
             use.users.append(name)
             if targets & bundle.staying.keys():
                 use.is_shimmed |= all(reading.binaries[target].is_shim for target in targets)
-            elif use.library.name in keep:
+            elif use.shim.name in keep:
                 use.is_still_linked = True
             else:
                 use.is_shimmed = True
@@ -92,9 +89,10 @@ def analyse(
         use.is_shimmed = True
     _attribute_imports(reading, bundle, direct)
     return Analysis(
+        identifier=reading.identifier,
         tree=tree,
         bundle=bundle,
-        uses=sorted(uses.found.values(), key=lambda use: (use.soname, use.cuda)),
+        uses=sorted(uses.found.values(), key=lambda use: (use.shim.soname, use.shim.cuda)),
         to_replace=dict(to_replace),
         drop_ins=drop_ins,
         leaving=[m for m in contents.members if m.name in bundle.dropped or m.name in drop_ins],
@@ -107,40 +105,40 @@ def analyse(
 class _Uses:
     def __init__(self, chooser: MajorChooser) -> None:
         self.chooser = chooser
-        self.found: dict[tuple[str, int], Use] = {}
+        self.found: dict[Shim, Use] = {}
 
     def of(self, identity: Identity, user: str, need: str) -> Use:
-        library = identity.library
         cuda, is_guess = self.chooser.choose(user, need, identity.majors)
-        if (library.name, cuda) not in self.found:
-            self.found[library.name, cuda] = Use(library, cuda, shipped_manifest(library, cuda))
-        use = self.found[library.name, cuda]
-        if is_guess and not library.is_driver:  # One driver serves every major.
+        shim = identity.shims[cuda]
+        use = self.found.setdefault(shim, Use(shim))
+        if is_guess and not shim.generation.is_driver:  # One driver serves every major.
             use.guessed_for.append(user)
         return use
 
 
 def _opened_by_name(reading: Reading, bundle: Bundle) -> dict[str, list[Mention]]:
-    present = {bundle.copies[name].library.name for name in bundle.copies.keys() - bundle.dropped}
-    found = {}
-    for library in (each for each in shipped().values() if each.name not in present):
-        sonames = [build.soname for build in library.builds.values()]
-        mentions = [
+    kept = bundle.copies.keys() - bundle.dropped
+    present = {bundle.copies[name].generation.name for name in kept}
+    found: dict[str, set[Mention]] = defaultdict(set)
+    for shim in (each for each in reading.identifier.catalogue if each.name not in present):
+        found[shim.name].update(
             mention
             for mention in reading.mentions
-            if ".so" in mention.text and any(map(mention.may_be, sonames))
+            if ".so" in mention.text and mention.may_be(shim.soname)
             # The static runtime opens the driver, and does without it.
-            if not (library.is_driver and mention.by in reading.static_runtimes)
-        ]
-        if mentions:
-            found[library.name] = sorted(mentions, key=lambda each: (each.by, each.text))
-    return found
+            if not (shim.generation.is_driver and mention.by in reading.static_runtimes)
+        )
+    return {
+        name: sorted(mentions, key=lambda each: (each.by, each.text))
+        for name, mentions in found.items()
+        if mentions
+    }
 
 
 def _attribute_imports(reading: Reading, bundle: Bundle, direct: dict[str, dict[str, Use]]) -> None:
     own = frozenset().union(*(binary.exports for binary in bundle.users.values()))
     linked = dict.fromkeys(use for needs in direct.values() for use in needs.values())
-    owners = {name: use for use in linked for name in use.manifest.functions}
+    owners = {name: use for use in linked for name in use.shim.manifest.functions}
     for name, binary in bundle.users.items():
         needs = direct.get(name, {})
         copies = {need: [reading.binaries[t] for t in bundle.targets(name, need)] for need in needs}
@@ -148,11 +146,11 @@ def _attribute_imports(reading: Reading, bundle: Bundle, direct: dict[str, dict[
             use = needs.get(file)
             if not file and symbol not in own:
                 use = _unversioned_owner(symbol, needs, copies) or owners.get(symbol)
-            if use and symbol in use.manifest.functions:
+            if use and symbol in use.shim.manifest.functions:
                 use.functions.add(symbol)
             elif use and symbol not in (
-                f"cudashim_{use.library.name}_api",
-                *use.library.shared_data,
+                f"cudashim_{use.shim.name}_api",
+                *use.shim.generation.shared_data,
             ):
                 use.lacking.setdefault(symbol, name)
 
@@ -162,12 +160,14 @@ def _unversioned_owner(
 ) -> Use | None:
     """With no version to name the library, its functions, its bundled copy or its prefix must."""
     for use in needs.values():
-        if symbol in use.manifest.functions:
+        if symbol in use.shim.manifest.functions:
             return use
     for need, use in needs.items():
         is_exported = any(symbol in copy.exports for copy in copies[need])
-        if is_exported and not (symbol.startswith("_Z") and use.library.name == "cufile"):
+        if is_exported and not shapes.matches(symbol, use.shim.generation.private_functions):
             return use
-        if not use.manifest.version_node and shapes.matches(symbol, use.library.headers.match):
+        if not use.shim.manifest.version_node and shapes.matches(
+            symbol, use.shim.generation.headers.match
+        ):
             return use
     return None

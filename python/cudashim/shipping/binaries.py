@@ -10,7 +10,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from ..errors import UserError
-from ..records import has_shim_note
+from ..records import Record, is_shared_shim, notes_of, records_in
 
 MAGIC = b"\x7fELF"
 _WEAK = 2
@@ -30,7 +30,8 @@ class Binary:
     needs: tuple[str, ...]
     run_path: str
     is_rpath: bool
-    is_shim: bool
+    is_shim: bool  # Of a shared form.
+    records: tuple[Record, ...]  # Its own, or those of the static shims in it.
     is_program: bool
     # The first is the SONAME that it was linked with: renaming a library does not change it.
     version_definitions: tuple[str, ...]
@@ -85,13 +86,15 @@ def _read(elf: Any) -> Binary | None:
                 exports.add(name)
             elif not is_weak:
                 imports[name] = needs[version].file if version in needs else ""
+    notes = notes_of(elf)
     return Binary(
         cpu={"x64": "x86_64"}.get(elf.get_machine_arch(), elf.get_machine_arch().lower()),
         soname="".join(strings("soname")),
         needs=tuple(strings("needed")),
         run_path=":".join(strings("runpath") or strings("rpath")),
         is_rpath=bool(strings("rpath")) and not strings("runpath"),
-        is_shim=has_shim_note(elf),
+        is_shim=is_shared_shim(notes),
+        records=tuple(records_in(notes)),
         is_program=bool(list(elf.iter_segments("PT_INTERP"))) and not strings("soname"),
         version_definitions=tuple(_version_definitions(sections.get("SHT_GNU_verdef"))),
         version_needs=tuple(needs.values()),

@@ -50,9 +50,9 @@ class Bundle:
             is_shipped_shim = own_name.startswith("libshim_") and identities.is_hashed(own_name)
             if is_shipped_shim or is_part_of_cudashim(name):
                 continue
-            if identity := identities.identify_file(name, binary):
+            if identity := self._reading.identifier.of_file(name, binary):
                 self.copies[name] = identity
-            elif owner := identities.owner_of_plugin(own_name):
+            elif owner := self._reading.identifier.owner_of_plugin(own_name):
                 self._plugins[name] = owner.name
 
     def _own_name(self, name: str) -> str:
@@ -78,7 +78,7 @@ class Bundle:
         # No run path leads to these, so the package sets the library path or loads them first.
         others = defaultdict(set)
         for name in (*self.copies, *self._plugins):
-            is_driver = name in self.copies and self.copies[name].library.is_driver
+            is_driver = name in self.copies and self.copies[name].generation.is_driver
             if not is_driver and posixpath.basename(posixpath.dirname(name)) != "stubs":
                 for spelling in {self._own_name(name), posixpath.basename(name)} - reached:
                     others[spelling].add(name)
@@ -93,7 +93,7 @@ class Bundle:
 
     def _needed_by(self, name: str) -> set[str]:
         """What it links, and the plugins beside it."""
-        library = self.copies[name].library.name if name in self.copies else None
+        library = self.copies[name].generation.name if name in self.copies else None
         plugins = (plugin for plugin, owner in self._plugins.items() if owner == library)
         beside = {p for p in plugins if posixpath.dirname(p) == posixpath.dirname(name)}
         return beside | self._targets_of(name, self._reading.binaries[name].needs)
@@ -109,7 +109,7 @@ class Bundle:
     ) -> dict[str, str]:
         reasons = dict.fromkeys(unlinked, "nothing links it, so it may be opened by name")
         for name in self.copies.keys() - unlinked:
-            if self.copies[name].library.name in keep:
+            if self.copies[name].generation.name in keep:
                 reasons[name] = "--keep names it"
             elif self._reading.binaries[name].is_shim and self._opener_of(name):
                 reasons[name] = "it is a drop-in"

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 
 from .. import majors
-from . import identities
 from .bundle import Bundle
 from .reading import Reading
 from .tree import Tree
@@ -33,6 +32,8 @@ class MajorChooser:
         """The majors that each piece of evidence allows, the strongest first."""
         yield {self.asked_for or 0}
         binary = self.reading.binaries[user]
+        shims = (each for each in self.reading.binaries.values() if each.soname == need)
+        yield {record.cuda for shim in shims if shim.is_shim for record in shim.records}
         nodes = " ".join(version.name for version in binary.version_needs if version.file == need)
         yield {int(major) for major in re.findall(r"CUDASHIM_\w+_(\d+)", nodes)}
         yield self.of_binary(user)
@@ -44,10 +45,13 @@ class MajorChooser:
         yield {major for name in self.reading.binaries for major in self.of_binary(name)}
 
     def _of_binary(self, name: str) -> set[int]:
-        """By its static runtime, and by those of its needs that only one major has."""
+        """By its static runtime or shims, and by those of its needs that only one major has."""
         binary = self.reading.binaries[name]
-        needed = filter(None, (identities.identify_need(need, binary) for need in binary.needs))
+        needed = filter(
+            None, (self.reading.identifier.of_need(need, binary) for need in binary.needs)
+        )
         found = {identity.majors[0] for identity in needed if len(identity.majors) == 1}
+        found |= {record.cuda for record in binary.records if not binary.is_shim}
         runtime = self.reading.static_runtimes.get(name)
         return found or ({runtime} if runtime else set())
 

@@ -1,7 +1,7 @@
 """`repair --extra`: NVIDIA's wheels as an optional extra. Other lines stay byte for byte."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from packaging.markers import Marker
@@ -10,46 +10,39 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from .. import majors
-from ..catalogue.description import Description, shipped, shipped_named
-from ..catalogue.targets import needed_by
+from ..catalogue import Catalogue, Shim, shipped
+from ..catalogue.shim import Package
 from ..errors import UserError
-from . import identities
 from .analysis import Analysis
 
 _TOOLKIT = "cuda-toolkit"  # It supplies nothing but its extras.
 
 
-@dataclass(frozen=True, order=True)
-class Wheel:
-    """One of NVIDIA's."""
-
-    name: str
-    versions: str
-    cuda: int
-    toolkit_extra: str
-
-
 @dataclass(frozen=True)
 class Supply:
-    sources: list[Wheel]  # Of the real libraries behind the shims.
-    replaced: set[Wheel]  # Those that the package can now be imported without.
+    sources: list[Package]  # Of the real libraries behind the shims.
+    replaced: set[Package]  # Those that the package can now be imported without.
 
 
 def supply_of(analysis: Analysis) -> Supply:
-    shimmed = [(use.library, use.cuda) for use in analysis.uses if use.is_shimmed]
-    linked = {library.name for library, _ in shimmed}
-    still_needed = [use.library for use in analysis.uses if use.is_still_linked]
-    still_needed += filter(None, map(identities.shares_wheel_with, analysis.not_covered))
+    catalogue = analysis.identifier.catalogue
+    shimmed = [use.shim for use in analysis.uses if use.is_shimmed]
+    linked = {shim.generation.library for shim in shimmed}
+    still_needed = [use.shim.name for use in analysis.uses if use.is_still_linked]
+    holders = filter(None, map(analysis.identifier.shares_wheel_with, analysis.not_covered))
+    still_needed += [generation.name for generation in holders]
     for name, mentions in analysis.opened_by_name.items():
         # Code that searches by a pattern is a fall back for the links, which shims now serve.
-        is_opened = name not in linked and not all(each.is_pattern for each in mentions)
+        is_linked = catalogue.find(name)[0].generation.library in linked
+        is_opened = not is_linked and not all(each.is_pattern for each in mentions)
         if is_opened or any(each.is_at_import for each in mentions):
-            still_needed.append(shipped_named(name))
-    builds = [(library, cuda) for library in still_needed for cuda in library.builds]
-    staying = {wheel.name for wheel in _wheels(_with_companions(builds))}
+            still_needed.append(name)
+    needed = [shim for name in still_needed for shim in catalogue.find(name)]
+    staying = {package.name for package in _packages_with_companions(needed, catalogue)}
+    replaced = _packages_with_companions(shimmed, catalogue)
     return Supply(
-        sources=sorted(_wheels(shimmed)),
-        replaced={each for each in _wheels(_with_companions(shimmed)) if each.name not in staying},
+        sources=sorted({shim.package for shim in shimmed if shim.package}),
+        replaced={package for package in replaced if package.name not in staying},
     )
 
 
@@ -93,9 +86,7 @@ class _Requirements:
             return self._split_toolkit(requirement)
         if any(wheel.name == name for wheel in self.supply.replaced):
             return [self._optional(requirement)]
-        if any(
-            build.wheel == name for each in shipped().values() for build in each.builds.values()
-        ):
+        if any(shim.variant.wheel == name for shim in shipped()):
             self.still_required.append(name)
         return []
 
@@ -132,19 +123,9 @@ class _Requirements:
         return optional
 
 
-def _with_companions(builds: list[tuple[Description, int]]) -> list[tuple[Description, int]]:
-    needed = (
-        (each, cuda) for library, cuda in builds for each in needed_by(library, cuda, shipped())
-    )
-    return [*builds, *needed]
-
-
-def _wheels(builds: Iterable[tuple[Description, int]]) -> set[Wheel]:
-    return {
-        Wheel(build.wheel, build.wheel_versions, cuda, library.toolkit_extra)
-        for library, cuda in builds
-        if (build := library.builds[cuda]).wheel
-    }
+def _packages_with_companions(shims: list[Shim], catalogue: Catalogue) -> set[Package]:
+    companions = (each for shim in shims for each in catalogue.needed_by(shim))
+    return {shim.package for shim in (*shims, *companions) if shim.package}
 
 
 def _extras(requirement: Requirement) -> set[str]:

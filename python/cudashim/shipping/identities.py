@@ -1,28 +1,83 @@
-"""Which of NVIDIA's libraries a need or a bundled file is, however a packer has renamed it."""
+"""Which library a need or a bundled file is, however a packer has renamed it."""
 
 import fnmatch
 import functools
 import posixpath
 import re
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
 
-from ..catalogue.description import Description, shipped
-from ..catalogue.manifest import shipped_manifest
+from ..catalogue import Catalogue, Generation, Shim, shipped
+from ..catalogue.common import common
 from .binaries import Binary
 
-# NVIDIA's libraries that have no shim, and other majors of those that have.
-_NVIDIA = re.compile(
-    r"lib(cud(a|art|nn\w*|ss\w*|la)|cublas\w*|cufft\w*|cufile\w*|cupti|curand|cusolver\w*|cusparse\w*"
-    r"|cutensor\w*|npp\w+|nccl|nv(blas|comp|cuvid|fatbin|idia-[\w-]+|infer\w*|JitLink|jpeg\w*|perf_\w+"
-    r"|rtc[\w.-]*|shmem\w*|ToolsExt|tx\w+|vm))\.so"
-)
 _HASH = re.compile(r"[-._][0-9a-f]{8,}(?=[-._]|$)")
 
 
-@dataclass(frozen=True)
 class Identity:
-    library: Description
-    majors: tuple[int, ...]  # The CUDA majors for which the library has this SONAME.
+    """The shims that a file may be served by: one for each CUDA major that has its SONAME."""
+
+    def __init__(self, shims: Iterable[Shim]) -> None:
+        self.shims = {shim.cuda: shim for shim in shims}
+        self.majors = tuple(sorted(self.shims))
+        self.generation = self.shims[self.majors[-1]].generation
+
+
+class Identifier:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        shims = defaultdict(list)
+        for shim in catalogue:
+            shims[shim.soname].append(shim)
+            shims[shim.private_soname].append(shim)
+        self._by_soname = {soname: Identity(each) for soname, each in shims.items()}
+
+    def of_need(self, need: str, user: Binary) -> Identity | None:
+        """NVIDIA names a library's symbol version after its SONAME, and packers leave that alone."""
+        versions = (version.name for version in user.version_needs if version.file == need)
+        return self._of_names([posixpath.basename(need), *versions])
+
+    def of_file(self, name: str, binary: Binary) -> Identity | None:
+        """By its record, its name or the name that it was linked with; else by its functions."""
+        for record in binary.records if binary.is_shim else ():
+            shims = self.catalogue.find(record.name, record.cuda)
+            if own := [shim for shim in shims if shim.soname == record.generation]:
+                return Identity(own)
+        own_name = binary.soname or posixpath.basename(name)
+        if found := self._of_names([own_name, *binary.version_definitions[:1]]):
+            return found
+        if is_nvidias(own_name) and not is_hashed(own_name):  # A major that we do not know.
+            return None
+        return self._by_functions(own_name, binary)
+
+    def owner_of_plugin(self, name: str) -> Generation | None:
+        """The library that opens a file of this name."""
+        owners = (shim for shim in self.catalogue if _matches(name, shim.variant.plugins))
+        return next((shim.generation for shim in owners), None)
+
+    def shares_wheel_with(self, name: str) -> Generation | None:
+        """The library in whose wheel this file comes, though it has no shim itself."""
+        generations = self.catalogue.generations
+        holders = (each for each in generations if _matches(name, each.wheel_also_holds))
+        return next(holders, None) or self.owner_of_plugin(name)
+
+    def _of_names(self, names: Iterable[str]) -> Identity | None:
+        spellings = (spelling for name in names for spelling in _spellings(name))
+        return next(filter(None, map(self._by_soname.get, spellings)), None)
+
+    def _by_functions(self, name: str, binary: Binary) -> Identity | None:
+        """A like name, and most of the oldest functions of a shim whose SONAME never changed."""
+        for shim in self.catalogue:
+            if not re.match(rf"{re.escape(stem_of(shim.soname))}[^a-zA-Z]", name):
+                continue
+            if any(e.soname != shim.soname for e in self.catalogue if e.name == shim.name):
+                continue
+            functions = shim.manifest.functions
+            first = min(function.since for function in functions.values())
+            oldest = {name for name, function in functions.items() if function.since == first}
+            if 2 * len(oldest & binary.exports) > len(oldest):
+                return self._by_soname[shim.soname]
+        return None
 
 
 def is_hashed(name: str) -> bool:
@@ -31,6 +86,13 @@ def is_hashed(name: str) -> bool:
 
 def stem_of(soname: str) -> str:
     return soname.partition(".so")[0]
+
+
+@functools.cache
+def is_nvidias(name: str) -> bool:
+    """Of any major, and whether it has a shim or not."""
+    stems = {*common().other_libraries, *(stem_of(shim.soname) for shim in shipped())}
+    return _matches(name, [f"{stem}.so*" for stem in stems])
 
 
 def _spellings(name: str) -> list[str]:
@@ -42,66 +104,7 @@ def _spellings(name: str) -> list[str]:
     return [".".join(parts[:count]) for count in range(len(parts), 1, -1)]
 
 
-@functools.cache
-def identify(name: str) -> Identity | None:
-    """The library that has this SONAME, real or private."""
-    for spelling in _spellings(name):
-        for library in shipped().values():
-            majors = tuple(
-                cuda
-                for cuda, build in library.builds.items()
-                if spelling in (build.soname, library.private_soname(cuda))
-            )
-            if majors:
-                return Identity(library, majors)
-    return None
-
-
-def identify_need(need: str, user: Binary) -> Identity | None:
-    """NVIDIA names a library's symbol version after its SONAME, and packers leave that alone."""
-    versions = (version.name for version in user.version_needs if version.file == need)
-    return next(filter(None, map(identify, (posixpath.basename(need), *versions))), None)
-
-
-def identify_file(name: str, binary: Binary) -> Identity | None:
-    """By its name or the name that it was linked with; else by a like name and its functions."""
-    own_name = binary.soname or posixpath.basename(name)
-    if found := next(
-        filter(None, map(identify, (own_name, *binary.version_definitions[:1]))), None
-    ):
-        return found
-    if is_nvidias(own_name) and not is_hashed(own_name):  # A major that we do not know.
-        return None
-    for library in shipped().values():
-        sonames = {build.soname for build in library.builds.values()}
-        if len(sonames) == 1 and re.match(rf"{stem_of(min(sonames))}[^a-zA-Z]", own_name):
-            functions = shipped_manifest(library, max(library.builds)).functions
-            first = min(function.since for function in functions.values())
-            oldest = {name for name, function in functions.items() if function.since == first}
-            if 2 * len(oldest & binary.exports) > len(oldest):
-                return Identity(library, tuple(library.builds))
-    return None
-
-
-def owner_of_plugin(name: str) -> Description | None:
-    """The library that opens a file of this name."""
-    for library in shipped().values():
-        if _matches(name, {p for build in library.builds.values() for p in build.plugins}):
-            return library
-    return None
-
-
-def shares_wheel_with(name: str) -> Description | None:
-    """The library in whose wheel this file comes, though it has no shim itself."""
-    holders = (each for each in shipped().values() if _matches(name, set(each.wheel_also_holds)))
-    return next(holders, None) or owner_of_plugin(name)
-
-
-def is_nvidias(name: str) -> bool:
-    return any(_NVIDIA.match(spelling) for spelling in _spellings(name))
-
-
-def _matches(name: str, patterns: set[str]) -> bool:
+def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(
-        fnmatch.fnmatchcase(each, pattern) for each in _spellings(name) for pattern in patterns
+        fnmatch.fnmatchcase(each, pattern) for pattern in patterns for each in _spellings(name)
     )

@@ -4,9 +4,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..catalogue import Catalogue
 from ..catalogue.release import Release
 from ..files import scratch_beside
-from ..layout import shim_folder
 from ..terminal import printable, size_in_words, some, table
 from .analysis import Analysis, Use, analyse
 from .contents import open_contents
@@ -35,18 +35,18 @@ class Report:
     bytes_saved: int
 
 
-def inspect(path: Path, cuda: int | None = None) -> Report:
+def inspect(path: Path, catalogue: Catalogue, cuda: int | None = None) -> Report:
     with open_contents(path) as contents, scratch_beside(Path(tempfile.gettempdir())) as scratch:
-        analysis = analyse(contents, scratch, cuda)
-    toolkit = [use for use in analysis.uses if use.library.in_toolkit and use.users]
+        analysis = analyse(contents, catalogue, scratch, cuda)
+    toolkit = [use for use in analysis.uses if use.shim.generation.in_toolkit and use.users]
     oldest = max(map(_oldest, toolkit), default=None)
     return Report(
         format=1,
         libraries=[
             LibraryReport(
-                use.library.name,
-                use.cuda,
-                use.soname,
+                use.shim.name,
+                use.shim.cuda,
+                use.shim.soname,
                 str(_oldest(use)),
                 sorted(use.functions),
                 sorted(use.lacking),
@@ -61,7 +61,7 @@ def inspect(path: Path, cuda: int | None = None) -> Report:
                 name
                 for use in toolkit
                 for name in use.functions
-                if use.manifest.functions[name].since == oldest
+                if use.shim.manifest.functions[name].since == oldest
             }
         ),
         static_runtime=analysis.static_runtimes,
@@ -106,14 +106,14 @@ def as_text(report: Report) -> str:
 
 
 def _oldest(use: Use) -> Release:
-    known = use.manifest.functions
+    known = use.shim.manifest.functions
     first = min(function.since for function in known.values())
     return max((known[name].since for name in use.functions), default=first)
 
 
 def _bytes_saved(analysis: Analysis) -> int:
     uses = [use for needs in analysis.to_replace.values() for use in needs.values()]
-    shims = {shim_folder(use.cuda) / use.library.private_soname(use.cuda) for use in uses}
-    drop_ins = [shim_folder(use.cuda, "dropin") / use.soname for use in analysis.drop_ins.values()]
+    shims = {use.shim.file("private") for use in uses}
+    drop_ins = [use.shim.file("dropin") for use in analysis.drop_ins.values()]
     added = sum(shim.stat().st_size for shim in (*shims, *drop_ins) if shim.exists())
     return max(0, sum(member.size for member in analysis.leaving) - added)

@@ -1,14 +1,13 @@
 """Libraries that code opens by name or by path, as far as the strings in it tell."""
 
 import ast
-import functools
 import posixpath
 import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..catalogue.description import shipped
+from ..catalogue import Catalogue
 from .identities import stem_of
 
 _FILE_NAME = re.compile(rb"lib[\w.+*?{%$\[-]+")
@@ -38,67 +37,70 @@ class Mention:
         return file_name.startswith(start.rstrip(".")) or start.startswith(f"{file_name}.")
 
 
-def in_data(data: bytes, by: str) -> set[Mention]:
-    """In a binary's constants, or in a text of any kind."""
-    texts = {match.decode() for match in _FILE_NAME.findall(data) if not _ANY_NAME.match(match)}
-    return {Mention(text, by) for text in texts if ".so" in text or text.startswith(_stems())}
+class MentionFinder:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._stems = tuple({stem_of(shim.soname) for shim in catalogue})
+        folders = (folder for shim in catalogue for folder in shim.variant.wheel_folders)
+        self._vendors = {folder.partition("/")[0].encode() for folder in folders}
 
+    def in_data(self, data: bytes, by: str) -> set[Mention]:
+        """In a binary's constants, or in a text of any kind."""
+        texts = {match.decode() for match in _FILE_NAME.findall(data) if not _ANY_NAME.match(match)}
+        return {
+            Mention(text, by) for text in texts if ".so" in text or text.startswith(self._stems)
+        }
 
-def in_settings(text: bytes, by: str) -> set[Mention]:
-    """A list of libraries in a package's data is there to be loaded, by code that we cannot follow."""
-    return {Mention(mention.text, by, is_at_import=True) for mention in in_data(text, by)}
+    def in_settings(self, text: bytes, by: str) -> set[Mention]:
+        """A list of libraries in a package's data is there to be loaded, by code that we cannot follow."""
+        return {Mention(mention.text, by, is_at_import=True) for mention in self.in_data(text, by)}
 
+    def in_python(self, source: bytes, by: str) -> set[Mention]:
+        mentions = self.in_data(source, by)
+        needed = set()
+        names_vendor = any(vendor in source for vendor in self._vendors)
+        if names_vendor or any(mention.text.startswith(self._stems) for mention in mentions):
+            needed = self._needed_at_import(source)
+        if _PATHFINDER in source:
+            needed |= self._quoted_libraries(source)
+        elif _ANY_NAME.search(source) and any(opener.encode() in source for opener in _OPENERS):
+            mentions |= {Mention(name, by) for name in self._quoted_libraries(source)}
+        return mentions | {Mention(name, by, is_at_import=True) for name in needed}
 
-def in_python(source: bytes, by: str) -> set[Mention]:
-    mentions = in_data(source, by)
-    needed = set()
-    if b"nvidia" in source or any(mention.text.startswith(_stems()) for mention in mentions):
-        needed = _needed_at_import(source)
-    if _PATHFINDER in source:
-        needed |= _quoted_libraries(source)
-    elif _ANY_NAME.search(source) and any(opener.encode() in source for opener in _OPENERS):
-        mentions |= {Mention(name, by) for name in _quoted_libraries(source)}
-    return mentions | {Mention(name, by, is_at_import=True) for name in needed}
+    def _quoted_libraries(self, source: bytes) -> set[str]:
+        """The files of the libraries whose short names, such as "cublas", stand in quotes."""
+        quoted = {word.decode().lower() for word in re.findall(rb"""["'](\w+)["']""", source)}
+        return {
+            f"{stem_of(shim.soname)}.so" for name in quoted for shim in self._catalogue.find(name)
+        }
 
-
-def _quoted_libraries(source: bytes) -> set[str]:
-    """The files of the libraries whose short names, such as "cublas", stand in quotes."""
-    quoted = {word.decode().lower() for word in re.findall(rb"""["'](\w+)["']""", source)}
-    libraries = (shipped()[name] for name in quoted.intersection(shipped()))
-    return {f"{stem_of(build.soname)}.so" for each in libraries for build in each.builds.values()}
-
-
-@functools.cache
-def _stems() -> tuple[str, ...]:
-    builds = (build for library in shipped().values() for build in library.builds.values())
-    return tuple({stem_of(build.soname) for build in builds})
-
-
-def _needed_at_import(source: bytes) -> set[str]:
-    """The libraries that an import always opens, or whose wheels it imports or looks up."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):  # Such as code for a newer Python.
-        return set()
-    strings, called, imported = [], set(), set()
-    for node in _run_at_import(module):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            strings.append(node.value)
-        elif isinstance(node, ast.Call):
-            called.add(_name_of(node))
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            imported |= {f"{package}{alias.name}".replace(".", "/") for alias in node.names}
-    text = "\n".join(strings).encode(errors="replace")
-    needed = {mention.text for mention in in_data(text, "")} if called & _OPENERS else set()
-    packages = {"/".join(name.split("/")[:2]) for name in imported}
-    for build in (build for library in shipped().values() for build in library.builds.values()):
-        is_looked_up = build.wheel in strings and called & _LOOK_UPS
-        if is_looked_up or packages.intersection(map(posixpath.dirname, build.wheel_folders)):
-            needed.add(build.soname)
-    return needed
+    def _needed_at_import(self, source: bytes) -> set[str]:
+        """The libraries that an import always opens, or whose wheels it imports or looks up."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                module = ast.parse(source)
+        except (SyntaxError, ValueError, RecursionError):  # Such as code for a newer Python.
+            return set()
+        strings, called, imported = [], set(), set()
+        for node in _run_at_import(module):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                strings.append(node.value)
+            elif isinstance(node, ast.Call):
+                called.add(_name_of(node))
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                package = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                imported |= {f"{package}{alias.name}".replace(".", "/") for alias in node.names}
+        text = "\n".join(strings).encode(errors="replace")
+        needed = (
+            {mention.text for mention in self.in_data(text, "")} if called & _OPENERS else set()
+        )
+        packages = {"/".join(name.split("/")[:2]) for name in imported}
+        for variant in (shim.variant for shim in self._catalogue):
+            is_looked_up = variant.wheel in strings and called & _LOOK_UPS
+            if is_looked_up or packages.intersection(map(posixpath.dirname, variant.wheel_folders)):
+                needed.add(variant.soname)
+        return needed
 
 
 def _run_at_import(module: ast.Module) -> Iterator[ast.AST]:

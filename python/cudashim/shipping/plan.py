@@ -6,7 +6,6 @@ from collections import defaultdict
 from pathlib import Path
 
 from ..errors import UserError
-from ..layout import shim_folder
 from . import tags
 from .analysis import Analysis, Use
 from .binaries import Binary, read_binary
@@ -19,9 +18,8 @@ from .writing import Changes
 
 class Plan:
     def __init__(
-        self, contents: Contents, analysis: Analysis, scratch: Path, lib: Path, extra: str | None
+        self, contents: Contents, analysis: Analysis, scratch: Path, extra: str | None
     ) -> None:
-        """`lib` is the lib/cudashim folder of the build whose shims are to be shipped."""
         self.contents = contents
         self.analysis = analysis
         self.supply = supply_of(analysis)
@@ -30,7 +28,6 @@ class Plan:
         self.still_required: list[str] = []
         self.texts: dict[str, bytes] = {}  # Metadata files that change.
         self._scratch = scratch
-        self._lib = lib
         self._shims: dict[Path, HashedShim] = {}
         self._aliases = _aliases(analysis.tree)
         # The output's binaries. Those that change are entered as they read after the change.
@@ -74,17 +71,17 @@ class Plan:
         return drop_ins
 
     def _file_of(self, use: Use, form: str) -> Path:
-        name = use.soname if form == "dropin" else use.library.private_soname(use.cuda)
-        file = shim_folder(use.cuda, form, self._lib) / name
+        file = use.shim.file(form)
         if not file.is_file():
-            raise UserError(f"{use.soname} needs the shim {file}, which this build does not have")
+            raise UserError(
+                f"{use.shim.soname} needs the shim {file}, which this build does not have"
+            )
         return file
 
     def _shim(self, use: Use) -> HashedShim:
         file = self._file_of(use, "private")
         if file not in self._shims:
-            node = use.library.private_node(use.cuda) if use.manifest.version_node else ""
-            self._shims[file] = hashed_copy(file, node, self._scratch)
+            self._shims[file] = hashed_copy(file, use.shim.private_node, self._scratch)
         return self._shims[file]
 
     def _make_drop_in(self, name: str, file: Path) -> Binary:
@@ -98,10 +95,10 @@ class Plan:
                 f"{name} is for another CPU: {cpu}, where these shims are for {shim.cpu};"
                 " see --shims"
             )
-        for symbol in sorted(use.lacking.keys() | (use.functions - shim.exports)):
+        for symbol in sorted((use.lacking.keys() | use.functions) - shim.exports):
             raise UserError(
-                f"{use.lacking.get(symbol, name)} imports {symbol}, which the shim of {use.soname}"
-                f" lacks; --keep {use.library.name} leaves that library as it is"
+                f"{use.lacking.get(symbol, name)} imports {symbol}, which the shim of {use.shim.soname}"
+                f" lacks; --keep {use.shim.generation.library} leaves that library as it is"
             )
 
     def _bring_earlier_shims(self) -> None:

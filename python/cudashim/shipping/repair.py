@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..catalogue import Catalogue
 from ..errors import UserError
 from ..files import scratch_beside
 from ..interrupts import uninterrupted
@@ -21,7 +22,7 @@ from .writing import write_files, write_wheel
 
 @dataclass(frozen=True)
 class Options:
-    lib: Path  # The lib/cudashim folder of the build whose shims are to be shipped.
+    catalogue: Catalogue  # Of the shims that are to be shipped.
     cuda: int | None = None
     extra: str | None = None
     keep: Collection[str] = ()
@@ -45,8 +46,8 @@ def repair(path: Path, folder: Path, options: Options) -> Outcome:
     with open_contents(path) as contents, scratch_beside(workplace) as scratch:
         if options.extra and contents.kind != "wheel":
             raise UserError("--extra changes a wheel's metadata, and this is no wheel")
-        analysis = analyse(contents, scratch, options.cuda, options.keep)
-        plan = Plan(contents, analysis, scratch, options.lib, options.extra)
+        analysis = analyse(contents, options.catalogue, scratch, options.cuda, options.keep)
+        plan = Plan(contents, analysis, scratch, options.extra)
         output = folder / plan.name
         if options.is_dry_run:
             for member in contents.members:

@@ -41,7 +41,7 @@ def _left(plan: Plan) -> Iterator[str]:
     for name, reason in sorted(analysis.bundle.staying.items()):
         if not analysis.tree.binaries[name].is_shim:
             yield f"kept {name}: {reason}"
-    for soname in sorted({use.soname for use in analysis.uses if use.is_still_linked}):
+    for soname in sorted({use.shim.soname for use in analysis.uses if use.is_still_linked}):
         yield f"still needs {soname}, as --keep asks"
     yield from (f"still needs {name}, which has no shim" for name in analysis.not_covered)
     for name in analysis.static_runtimes:
@@ -54,7 +54,7 @@ def _doubts(plan: Plan) -> Iterator[str]:
     analysis, tree = plan.analysis, plan.analysis.tree
     for use in (use for use in analysis.uses if use.is_shimmed and use.guessed_for):
         users = some(use.guessed_for, 2)
-        yield f"guessed CUDA {use.cuda} for {use.soname} in {users}; --cuda decides it"
+        yield f"guessed CUDA {use.shim.cuda} for {use.shim.soname} in {users}; --cuda decides it"
     yield from _opened_by_name(analysis.opened_by_name)
     for link, target in tree.links.items():
         if posixpath.normpath(posixpath.join(posixpath.dirname(link), target)).startswith("../"):

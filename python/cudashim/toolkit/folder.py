@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..catalogue import Catalogue, Shim
 from ..errors import UserError
 from ..installation import find_includes, find_library_folders
 from ..layout import CUDA_MAJORS
@@ -19,6 +20,7 @@ from .probe import try_out
 
 @dataclass(frozen=True)
 class Options:
+    catalogue: Catalogue
     nvcc: Path | None
     include: Sequence[Path]
     form: str
@@ -33,6 +35,7 @@ class Toolkit:
     compiler: Compiler
     kept: list[Path]
     shut_out: list[Path]
+    guessed: list[Shim]
 
 
 def make_toolkit(folder: Path, options: Options) -> Toolkit:
@@ -51,13 +54,15 @@ def make_toolkit(folder: Path, options: Options) -> Toolkit:
     with output_folder(folder, MARKER) as new:
         _add_compiler(compiler, new)
         add_headers(includes, new / "include", nvcc)
-        libraries = Libraries(new / "lib64", compiler.cuda, real_folders)
+        libraries = Libraries(new / "lib64", options.catalogue, compiler.cuda, real_folders)
         libraries.add_all(options.form, options.keep)
         _add_other_names(new)
         libraries.write_linker_scripts(new / "lib64")
         try_out(new, has_driver=(new / "lib64/libcuda.so").exists())
         libraries.write_linker_scripts(folder.resolve() / "lib64")
-    return Toolkit(folder, options.form, compiler, libraries.kept, libraries.shut_out)
+    return Toolkit(
+        folder, options.form, compiler, libraries.kept, libraries.shut_out, libraries.guessed
+    )
 
 
 def as_text(toolkit: Toolkit) -> str:
@@ -67,6 +72,10 @@ def as_text(toolkit: Toolkit) -> str:
     if toolkit.shut_out:
         names = some([file.name for file in toolkit.shut_out])
         lines.append(f"these have no shim, and link only with --keep: {names}")
+    for shim in toolkit.guessed:
+        lines.append(
+            f"no header tells the generation of {shim.generation.library}; took {shim.soname}"
+        )
     return "\n".join(map(printable, lines))
 
 

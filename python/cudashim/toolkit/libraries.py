@@ -7,34 +7,38 @@ import sysconfig
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..catalogue.description import Description, shipped
-from ..catalogue.targets import needed_by
+from ..catalogue import Catalogue, Shim
 from ..errors import UserError
-from ..layout import shim_folder
 from ..shipping.identities import is_nvidias, stem_of
+from .generations import choose_generation
 
 _EMPTY_ARCHIVE = b"!<arch>\n"
 
 
 class Libraries:
-    def __init__(self, folder: Path, cuda: int, real_folders: Sequence[Path]) -> None:
+    def __init__(
+        self, folder: Path, catalogue: Catalogue, cuda: int, real_folders: Sequence[Path]
+    ) -> None:
         """`real_folders` hold the libraries of the toolkit that nvcc came with."""
         self.folder = folder
+        self.catalogue = catalogue
         self.cuda = cuda
         self.real_folders = [*real_folders, *_default_folders()]
         self.kept: list[Path] = []
         self.shut_out: list[Path] = []
+        self.guessed: list[Shim] = []  # Generations that no header chose.
         self._static_stems: list[str] = []
 
     def add_all(self, form: str, keep: Collection[str]) -> None:
         (self.folder / "stubs").mkdir(parents=True)
         stems = {stem for name in keep for stem in self._keep(name)}
-        for library in shipped().values():
-            if (shim_folder(self.cuda) / f"libshim_{library.name}.a").exists():
-                stem = stem_of(library.builds[self.cuda].soname)
-                if stem not in stems:  # Of two generations, the first has the name.
-                    self._add_shim(library, stem, form)
-                stems.add(stem)
+        for library in dict.fromkeys(shim.generation.library for shim in self.catalogue):
+            shims = self.catalogue.find(library, self.cuda)
+            built = [shim for shim in shims if shim.file("static").exists()]
+            if built and stem_of(built[0].soname) not in stems:
+                shim = self._generation_of(built)
+                self._add_shim(shim, form)
+                stems.add(stem_of(shim.soname))
         if "libcudart" not in stems:
             raise UserError(f"this build of cudashim has no runtime for CUDA {self.cuda}")
         self._add_helpers()
@@ -50,9 +54,16 @@ class Libraries:
             archive = os.fsencode(place / f"libshim_{stem.removeprefix('lib')}.a")
             (self.folder / f"{stem}.so").write_bytes(b'INPUT("%s" -ldl -lpthread)\n' % archive)
 
-    def _add_shim(self, library: Description, stem: str, form: str) -> None:
+    def _generation_of(self, shims: Sequence[Shim]) -> Shim:
+        chosen = choose_generation(shims, self.folder.with_name("include"))
+        if chosen is None:
+            self.guessed.append(shims[0])
+        return chosen or shims[0]
+
+    def _add_shim(self, shim: Shim, form: str) -> None:
+        stem = stem_of(shim.soname)
         archive = self.folder / f"libshim_{stem.removeprefix('lib')}.a"
-        shutil.copyfile(shim_folder(self.cuda) / f"libshim_{library.name}.a", archive)
+        shutil.copyfile(shim.file("static"), archive)
         if not (self.folder / f"{stem}_static.a").exists():  # It may be kept alone.
             os.link(archive, self.folder / f"{stem}_static.a")
         link = self.folder / f"{stem}.so"
@@ -60,22 +71,19 @@ class Libraries:
             link.touch()
             self._static_stems.append(stem)
             return
-        is_drop_in = form == "dropin"
-        name = library.builds[self.cuda].soname if is_drop_in else library.private_soname(self.cuda)
-        shutil.copy(shim_folder(self.cuda, form) / name, self.folder)
-        link.symlink_to(name)
+        shutil.copy(shim.file(form), self.folder)
+        link.symlink_to(shim.file(form).name)
 
     def _keep(self, name: str) -> list[str]:
         """Links NVIDIA's own files, with those that they need. Returns the stems that are taken."""
-        library = shipped().get(name.lower())
-        if library is None or self.cuda not in library.builds:
+        shims = self.catalogue.find(name, self.cuda)
+        if not shims:
             stem = f"lib{name}"
             if "/" in name or not self._link_real(stem, f"{stem}.so"):
                 raise UserError(f"--keep {name}: found no {stem}.so or {stem}.a beside nvcc")
             return [stem]
-        sonames = [
-            e.builds[self.cuda].soname for e in (library, *needed_by(library, self.cuda, shipped()))
-        ]
+        shim = self._generation_of(shims)
+        sonames = [each.soname for each in (shim, *self.catalogue.needed_by(shim))]
         found = [soname for soname in sonames if self._link_real(stem_of(soname), soname)]
         if sonames[0] not in found:
             raise UserError(f"--keep {name}: found no {sonames[0]} beside nvcc; add --include")

@@ -4,21 +4,24 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "support/strings.hpp"
+#include "support/string_list.hpp"
 
 namespace cudashim::cpu {
 
 constexpr std::uint16_t kElfMachine = 183;
 constexpr std::uint32_t kVariableRelocation = 1025;  // R_AARCH64_GLOB_DAT
+constexpr long kMemfdCreate = 279;  // A system call that glibc 2.17's headers lack.
 
 // The layout of trampolines.S: each trampoline, then its entry to the slow path.
 constexpr std::size_t kTrampolineSize = 32;
 constexpr std::size_t kSlowEntryOffset = 20;
 
-constexpr char kName[] = "aarch64";
-constexpr char kTriplet[] = "aarch64-linux-gnu";
-constexpr char kToolkitTargets[] = "targets/sbsa-linux/lib targets/aarch64-linux/lib";
-constexpr char kTegraTargets[] = "targets/aarch64-linux/lib targets/sbsa-linux/lib";
+#define CUDASHIM_CPU "aarch64"
+
+// A toolkit's folders for this CPU, and their order on a Jetson.
+constexpr auto kToolkitTargets =
+    string_array("targets/sbsa-linux/lib", "targets/aarch64-linux/lib");
+constexpr auto kTegraTargets = string_array("targets/aarch64-linux/lib", "targets/sbsa-linux/lib");
 
 // Whether `code` does nothing but return `value`.
 inline bool only_returns(View code, std::uint16_t value) {

@@ -4,21 +4,23 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "support/strings.hpp"
+#include "support/string_list.hpp"
 
 namespace cudashim::cpu {
 
 constexpr std::uint16_t kElfMachine = 62;
 constexpr std::uint32_t kVariableRelocation = 6;  // R_X86_64_GLOB_DAT
+constexpr long kMemfdCreate = 319;                // A system call that glibc 2.17's headers lack.
 
 // The layout of trampolines.S: each trampoline, then its entry to the slow path.
 constexpr std::size_t kTrampolineSize = 24;
 constexpr std::size_t kSlowEntryOffset = 10;
 
-constexpr char kName[] = "x86_64";
-constexpr char kTriplet[] = "x86_64-linux-gnu";
-constexpr char kToolkitTargets[] = "targets/x86_64-linux/lib";
-constexpr char kTegraTargets[] = "";
+#define CUDASHIM_CPU "x86_64"
+
+// A toolkit's folders for this CPU, and their order on a Jetson.
+constexpr auto kToolkitTargets = string_array("targets/x86_64-linux/lib");
+constexpr auto kTegraTargets = string_array();
 
 // Whether `code` does nothing but return `value`.
 inline bool only_returns(View code, std::uint16_t value) {

@@ -48,7 +48,7 @@ Text expanded(Arena& arena, View entry, const Module& owner, View& origin, View 
     } else if (take_token(entry, "LIB")) {
       value = lib;
     } else if (take_token(entry, "PLATFORM")) {
-      value = cpu::kName;
+      value = CUDASHIM_CPU;
     }
     folder = arena.join(folder, before, value);
   }
@@ -79,7 +79,7 @@ List<Text> run_path_folders(Arena& arena, View list, const Module& owner) {
     folders.add(arena, folder);
     if (!contains(entry, "LIB")) continue;
     // What $LIB means was fixed when glibc was built, and differs between distributions.
-    folders.add(arena, expanded(arena, entry, owner, origin, arena.join("lib/", cpu::kTriplet)));
+    folders.add(arena, expanded(arena, entry, owner, origin, "lib/" CUDASHIM_CPU "-linux-gnu"));
     folders.add(arena, expanded(arena, entry, owner, origin, "lib"));
   }
   return folders;
@@ -89,12 +89,11 @@ List<Text> run_path_folders(Arena& arena, View list, const Module& owner) {
 Text added_to_run_path(Arena& /*arena*/) { return {}; }
 
 List<Text> default_folders(Arena& arena) {
+  static constexpr auto kFolders =
+      string_array("/lib/" CUDASHIM_CPU "-linux-gnu", "/usr/lib/" CUDASHIM_CPU "-linux-gnu",
+                   "/lib64", "/usr/lib64", "/lib", "/usr/lib");
   List<Text> folders;
-  folders.add(arena, arena.join("/lib/", cpu::kTriplet));
-  folders.add(arena, arena.join("/usr/lib/", cpu::kTriplet));
-  for (View rest = "/lib64 /usr/lib64 /lib /usr/lib"; !rest.empty();) {
-    folders.add(arena, arena.join(take_until(rest, " ")));
-  }
+  for (const Text folder : kFolders) folders.add(arena, folder);
   return folders;
 }
 

@@ -14,6 +14,9 @@
 namespace cudashim::os {
 namespace {
 
+constexpr auto kSystemLibraries =
+    string_array("libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++");
+
 struct Holder {
   const void* address;
   std::uintptr_t base = 0;
@@ -46,10 +49,8 @@ bool needs_more_than_the_system(const parse::Elf& image) {
   for (std::size_t position = 0;;) {
     const View name = image.next_string(DT_NEEDED, position);
     if (name.empty()) return false;
-    const bool is_system =
-        starts_with(name, "ld-linux") ||
-        parse::is_one_of(stem_of(name), "libc libm libdl librt libpthread libgcc_s libstdc++");
-    if (!is_system) return true;
+    if (!starts_with(name, "ld-linux") && !parse::is_one_of(stem_of(name), kSystemLibraries))
+      return true;
   }
 }
 

@@ -15,6 +15,18 @@
 
 .macro end_export name
     .size \name, . - \name
+#if defined(CUDASHIM_PRIVATE) && defined(CUDASHIM_OTHER_VERSIONS)
+    // A process gets one file for each SONAME, so this one also serves the other majors' users.
+.irp version, CUDASHIM_OTHER_VERSIONS
+    .globl \name\().\version
+    .set \name\().\version, \name
+    .symver \name\().\version, \name@\version
+.endr
+    // Or GNU ld would take the plain name for one of the aliases, and drop it.
+.irp version, CUDASHIM_OWN_VERSION
+    .symver \name, \name@@@\version
+.endr
+#endif
 .endm
 
 .macro internal name, type
@@ -56,6 +68,16 @@
     .long 4, 16, 5
     .asciz "GNU"
     .long \property, 4, \features, 0
+
+    // The record. Its text is padded to suit notes of either alignment.
+    .section .note.shim-record, "a", %note
+    .balign 4
+    .long 12, 2f - 1f, 1
+    .asciz CUDASHIM_RECORD_MARK
+1:  .ascii CUDASHIM_RECORD
+    .asciz CUDASHIM_FORM
+    .fill -(. - 1b) & 7
+2:
 
 #ifndef CUDASHIM_STATIC
     // What makes a file a shim, whatever it is renamed to. Its size suits notes of either alignment.

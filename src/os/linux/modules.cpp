@@ -105,7 +105,7 @@ bool holds(const dl_phdr_info& info, const void* address) {
   return false;
 }
 
-bool is_shim(const parse::Elf& image) { return image.has_note("cudashim"); }
+bool is_shim(const parse::Elf& image) { return image.note("cudashim").has_value(); }
 
 parse::Fault describe_file(Arena& arena, View bytes, const StubMarks& marks, Module& module) {
   const parse::Elf image(bytes, cpu::kElfMachine);
@@ -125,6 +125,24 @@ List<Module> loaded_modules(Arena& arena, View soname, const StubMarks& marks) {
   Listing listing = {arena, soname, marks, {}};
   dl_iterate_phdr(add_module, &listing);
   return listing.modules;
+}
+
+List<Text> loaded_shim_records(Arena& arena) {
+  struct Records {
+    Arena& arena;
+    List<Text> texts;
+  } records = {arena, {}};
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t /*size*/, void* context) {
+        auto& [arena, texts] = *static_cast<Records*>(context);
+        const parse::Elf image = image_of(*info);
+        for (std::size_t i = 0; const auto note = image.note("shim-record", i); ++i) {
+          texts.add(arena, arena.join(terminated(*note)));
+        }
+        return 0;
+      },
+      &records);
+  return records.texts;
 }
 
 Text true_path(Arena& arena, const Module& module) {

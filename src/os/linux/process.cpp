@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +11,9 @@
 #include <csignal>
 #include <cstdlib>
 #include <ctime>
+
+#include "cpu.hpp"
+#include "os/files.hpp"
 
 // What pthread_atfork calls. The wrapper itself comes from a static library that many
 // distributions build without branch-protection marks, which would cost the shim its own.
@@ -50,6 +54,17 @@ void print(View text) {
     }
   }
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
+}
+
+// Shims share no memory, so the mark is a named mapping, which shows in the process's list of them.
+bool is_first_to_mark(Arena& arena, Text mark) {
+  if (contains(read_file(arena, "/proc/self/maps"), mark)) return false;
+  constexpr unsigned kCloseOnExec = 1;
+  const long file = syscall(cpu::kMemfdCreate, mark.c_str(), kCloseOnExec);
+  if (file < 0) return true;
+  syscall(SYS_mmap, 0L, 1L, long{PROT_NONE}, long{MAP_PRIVATE}, file, 0L);
+  syscall(SYS_close, file);
+  return true;
 }
 
 void stop() { std::abort(); }

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 
+#include "support/string_list.hpp"
+
 namespace cudashim::os {
 
 constexpr char kFolderSeparators[] = "/";
@@ -16,7 +18,7 @@ constexpr char kLibraryPathVariable[] = "LD_LIBRARY_PATH";
 constexpr char kRuntimePrefix[] = "libcudart.so.";  // The CUDA major follows.
 
 // What a folder that names a CUDA release starts with, or lies in.
-constexpr char kReleaseFolders[] = "cuda cuda- cu math_libs";
+constexpr auto kReleaseFolders = string_array("cuda", "cuda-", "cu", "math_libs");
 
 // WSL's. A Linux driver that a package put there cannot work, and may be in the loader's cache.
 constexpr char kHostDriverFolder[] = "/usr/lib/wsl/lib";

@@ -19,12 +19,13 @@ bool has_nvidia_device() {
 // The driver's two halves are installed as one, so there is nothing to match.
 View kernel_module_version(Arena& /*arena*/) { return {}; }
 
-// CUDA 13 moved the DLLs from bin to bin\x64. Library is conda's.
-Text folders_under_root(Arena& /*arena*/) {
-  return "bin/x64 bin/x86_64 bin x64 Library/bin/x64 Library/bin extras/CUPTI/lib64";
-}
+StringList toolkit_targets() { return {}; }
 
-List<Text> driver_folders(Arena& /*arena*/) { return {}; }
+Text top_of_standard_places(Arena& arena) {
+  const Text programs = variable(arena, "ProgramFiles");
+  if (is_absolute(programs)) return programs;
+  return path_in(arena, slice(system_folder(arena), 0, 2), "Program Files");
+}
 
 List<Text> release_variables(Arena& arena) {
   List<Text> names;
@@ -42,26 +43,6 @@ List<Text> release_variables(Arena& arena) {
   }
   FreeEnvironmentStringsW(settings);
   return names;
-}
-
-List<Text> toolkit_roots(Arena& arena) {
-  Text programs = variable(arena, "ProgramFiles");
-  if (!is_absolute(programs)) {
-    programs = path_in(arena, slice(system_folder(arena), 0, 2), "Program Files");
-  }
-  List<Text> roots =
-      newest_first(arena, path_in(arena, programs, "NVIDIA GPU Computing Toolkit/CUDA"), "v");
-  // These have installers of their own: v<release>\bin\<CUDA version>.
-  for (View rest = "NVIDIA/CUDNN;NVIDIA cuDSS;NVIDIA cuSPARSELt"; !rest.empty();) {
-    for (const Text& release :
-         newest_first(arena, path_in(arena, programs, take_until(rest, ";")), "v")) {
-      for (const Text& root : newest_first(arena, path_in(arena, release, "bin"), "1")) {
-        roots.add(arena, root);
-      }
-      roots.add(arena, release);
-    }
-  }
-  return roots;
 }
 
 }  // namespace cudashim::os

@@ -22,6 +22,11 @@
 .endm
 
 .macro module_marks
+    .section shimrec, "dr"
+    .asciz CUDASHIM_RECORD_MARK
+    .ascii CUDASHIM_RECORD
+    .asciz CUDASHIM_FORM
+
 #ifndef CUDASHIM_STATIC
     // What makes a file a shim, whatever it is renamed to: a section of this name.
     .section cudashim, "dr"

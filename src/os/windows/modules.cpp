@@ -21,7 +21,7 @@ Module describe(Arena& arena, const parse::Pe& image) {
   for (std::size_t index = 0; !image.import(index).empty(); ++index) {
     module.needs.add(arena, arena.join(image.import(index)));
   }
-  module.is_shim = image.has_section(kShimSection);
+  module.is_shim = image.section(kShimSection).has_value();
   return module;
 }
 
@@ -60,7 +60,7 @@ View bytes_of(HMODULE module) {
 }
 
 bool is_shim(HMODULE module) {
-  return parse::Pe(bytes_of(module), parse::Pe::Layout::loaded).has_section(kShimSection);
+  return parse::Pe(bytes_of(module), parse::Pe::Layout::loaded).section(kShimSection).has_value();
 }
 
 HMODULE hold(const void* address) {
@@ -101,6 +101,21 @@ List<Module> loaded_modules(Arena& arena, View /*soname*/, const StubMarks& /*ma
     FreeLibrary(handle);
   }
   return modules;
+}
+
+List<Text> loaded_shim_records(Arena& arena) {
+  List<Text> records;
+  for (HMODULE listed : module_handles(arena)) {
+    HMODULE handle = hold(listed);
+    if (handle == nullptr) continue;
+    const parse::Pe image(bytes_of(handle), parse::Pe::Layout::loaded);
+    for (View rest = image.section("shimrec").value_or(View()); !rest.empty();) {
+      const View text = take_until(rest, {"\0", 1});
+      if (starts_with(text, "format=")) records.add(arena, arena.join(text));
+    }
+    FreeLibrary(handle);
+  }
+  return records;
 }
 
 Text true_path(Arena& /*arena*/, const Module& module) { return module.path; }

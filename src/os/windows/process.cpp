@@ -35,6 +35,15 @@ void print(View text) {
   }
 }
 
+// The mark is a named event, whose handle stays open until the process ends.
+bool is_first_to_mark(Arena& arena, Text mark) {
+  const Text name = arena.join(mark, "-", decimal(arena, GetCurrentProcessId()));
+  HANDLE event = CreateEventW(nullptr, TRUE, FALSE, wide(arena, name));
+  if (event == nullptr || GetLastError() != ERROR_ALREADY_EXISTS) return true;
+  CloseHandle(event);
+  return false;
+}
+
 // With abort's exit status, but without its dialog.
 void stop() {
   for (;;) TerminateProcess(GetCurrentProcess(), 3);

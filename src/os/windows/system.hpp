@@ -1,6 +1,8 @@
 // How Windows spells paths, lists and variables. Inside the shim, text is UTF-8.
 #pragma once
 
+#include "support/string_list.hpp"
+
 namespace cudashim::os {
 
 constexpr char kFolderSeparators[] = "\\/";
@@ -13,7 +15,7 @@ constexpr char kLibraryPathVariable[] = "PATH";
 constexpr char kRuntimePrefix[] = "cudart64_";  // The CUDA major follows.
 
 // What a folder that names a CUDA release starts with, or lies in: CUDA\v12.4, cu13, bin\12.9.
-constexpr char kReleaseFolders[] = "cuda cuda- cu bin";
+constexpr auto kReleaseFolders = string_array("cuda", "cuda-", "cu", "bin");
 
 // The driver has one place, System32. A copy beside a program or on PATH is stale or planted.
 constexpr char kHostDriverFolder[] = "";

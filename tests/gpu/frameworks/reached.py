@@ -7,7 +7,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from cudashim.catalogue.description import shipped
+from cudashim.catalogue import shipped
 
 
 class Api(ctypes.Structure):
@@ -33,5 +33,5 @@ def is_bound(name, module):
 
 runpy.run_path(sys.argv[1])
 modules = list(loaded_modules())
-names = [each.name for each in shipped().values()]
+names = dict.fromkeys(shim.name for shim in shipped())
 print(*(name for name in names if any(is_bound(name, module) for module in modules)))

@@ -164,19 +164,20 @@ View Elf::string(Elf64_Sxword tag) const {
   return next_string(tag, position);
 }
 
-bool Elf::has_note(View owner) const {
+std::optional<View> Elf::note(View owner, std::size_t skipped) const {
   for (std::size_t i = 0; i < segment_count(); ++i) {
     const Elf64_Phdr part = segment(i);
     if (part.p_type != PT_NOTE) continue;
     const std::size_t mask = part.p_align == 8 ? 7 : 3;
     View notes = contents(part);
-    while (const auto note = read_at<Elf64_Nhdr>(notes, 0)) {
-      if (equals(terminated(slice(notes, sizeof(Elf64_Nhdr), note->n_namesz)), owner)) return true;
-      const std::size_t description = (sizeof(Elf64_Nhdr) + note->n_namesz + mask) & ~mask;
-      notes = slice(notes, (description + note->n_descsz + mask) & ~mask);
+    while (const auto header = read_at<Elf64_Nhdr>(notes, 0)) {
+      const View name = terminated(slice(notes, sizeof(Elf64_Nhdr), header->n_namesz));
+      const std::size_t start = (sizeof(Elf64_Nhdr) + header->n_namesz + mask) & ~mask;
+      if (equals(name, owner) && skipped-- == 0) return slice(notes, start, header->n_descsz);
+      notes = slice(notes, (start + header->n_descsz + mask) & ~mask);
     }
   }
-  return false;
+  return std::nullopt;
 }
 
 bool Elf::is_named(const Elf64_Sym& symbol, View name) const {

@@ -23,7 +23,8 @@ class Elf {
   View next_string(Elf64_Sxword tag, std::size_t& position) const;
   [[nodiscard]] View string(Elf64_Sxword tag) const;
 
-  [[nodiscard]] bool has_note(View owner) const;
+  // The contents of a note of this owner, after `skipped` others of the same owner.
+  [[nodiscard]] std::optional<View> note(View owner, std::size_t skipped = 0) const;
 
   // The address, before relocation, of a function that the library itself exports, or 0.
   [[nodiscard]] std::uint64_t function(View name, unsigned type = STT_FUNC) const;

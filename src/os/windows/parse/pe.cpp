@@ -83,12 +83,12 @@ View Pe::import(std::size_t index) const {
   return index < kMostImports ? name_in(kImports, index * kImportSize) : View();
 }
 
-bool Pe::has_section(View name) const {
+std::optional<View> Pe::section(View name) const {
   for (std::size_t at = 0; const auto part = read_at<Section>(sections_, at); at += sizeof *part) {
     View own(part->name, sizeof part->name);
-    if (equals(take_until(own, {"\0", 1}), name)) return true;
+    if (equals(take_until(own, {"\0", 1}), name)) return bytes_at(part->address);
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace cudashim::parse

@@ -24,7 +24,8 @@ class Pe {
   // The DLLs that it imports from. Empty past the last.
   [[nodiscard]] View import(std::size_t index) const;
 
-  [[nodiscard]] bool has_section(View name) const;
+  // The contents of the section of this name, if there is one.
+  [[nodiscard]] std::optional<View> section(View name) const;
 
  private:
   Fault check();

@@ -1,0 +1,38 @@
+# Runs last when a project is installed. Shipping.cmake sets it up.
+
+# Installs a shim's `files`, which are relative to `prefix`, if an installed export names them or the
+# static library `archive` was installed. Where the shim was built in this project (`built_by`), no other
+# cudashim need be there, so a package that calls find_dependency(cudashim) gets our CMake files too.
+function(_cudashim_install_if_needed prefix files archive built_by)
+  list(GET files 0 linked)
+  set(is_needed FALSE)
+  set(wants_package FALSE)
+  foreach(installed IN LISTS CMAKE_INSTALL_MANIFEST_FILES)
+    get_filename_component(name "${installed}" NAME)
+    set(text "")
+    if(name MATCHES "\\.cmake$" AND NOT installed MATCHES "/cmake/cudashim/")
+      file(READ "$ENV{DESTDIR}${installed}" text)
+    endif()
+    string(FIND "${text}" "/${linked}" position)
+    if(name STREQUAL archive OR position GREATER -1)
+      set(is_needed TRUE)
+    endif()
+    if(built_by AND text MATCHES "find_(dependency|package)\\( *cudashim[ )]")
+      set(wants_package TRUE)
+    endif()
+  endforeach()
+  if(NOT is_needed)
+    return()
+  endif()
+
+  list(APPEND files include/cudashim.h)
+  if(wants_package)
+    file(GLOB package RELATIVE "${prefix}" "${prefix}/lib/cmake/cudashim/*")
+    list(APPEND files ${package})
+  endif()
+  foreach(file IN LISTS files)
+    get_filename_component(folder "${CMAKE_INSTALL_PREFIX}/${file}" DIRECTORY)
+    file(INSTALL "${prefix}/${file}" DESTINATION "${folder}" USE_SOURCE_PERMISSIONS)
+  endforeach()
+  set(CMAKE_INSTALL_MANIFEST_FILES "${CMAKE_INSTALL_MANIFEST_FILES}" PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,64 @@
+"""What the search is told about a library and its family: src/search/target.hpp, as data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cudashim.catalogue import Catalogue, Shim
+from cudashim.catalogue.common import common
+from cudashim.catalogue.generation import LinkStub
+
+
+@dataclass(frozen=True)
+class Target:
+    shim: Shim
+    other_sonames: tuple[str, ...]
+    wheel_folders: tuple[str, ...]
+    root_folders: tuple[str, ...]
+    standard_places: tuple[str, ...]
+    variables: tuple[str, ...]
+    opens: tuple[str, ...]
+    cure: str
+    link_stub: LinkStub
+    shares_soname: bool
+    shares_major: bool
+    family: list[Shim]
+
+
+def target_of(shim: Shim, catalogue: Catalogue) -> Target:
+    generation, variant = shim.generation, shim.variant
+    places = common().places[shim.system]
+    siblings = sorted(catalogue.find(generation.library), key=lambda each: -each.cuda)
+    others = [each.variant for each in siblings if each.variant != variant]
+    own_names = {variant.soname, *variant.aliases}
+    sharing = [other for other in others if own_names & {other.soname, *other.aliases}]
+    other_names = (name for other in others for name in (other.soname, *other.aliases))
+    # On Linux a run path leads from one wheel to the next. A DLL has none.
+    opened = catalogue.needed_by(shim) if shim.system == "windows" else []
+    requirement = catalogue.requirement(shim)
+    install = f"Install it (pip install {requirement})" if requirement else "Install it"
+    roots = places.driver_folders if generation.is_driver else places.roots
+    return Target(
+        shim=shim,
+        other_sonames=_unique(name for name in other_names if name not in own_names),
+        wheel_folders=_unique(f for each in (variant, *sharing) for f in each.wheel_folders),
+        root_folders=places.root_folders + variant.root_folders,
+        standard_places=roots + variant.roots,
+        variables=generation.variables + common().variables,
+        opens=tuple(each.soname for each in opened if not each.generation.is_driver),
+        cure=generation.cure or install,
+        link_stub=generation.link_stub if shim.system == "linux" else LinkStub(),
+        shares_soname=bool(sharing) and not generation.is_driver,
+        shares_major=len(catalogue.find(generation.library, shim.cuda)) > 1,
+        family=_family_of(shim, catalogue),
+    )
+
+
+def _family_of(shim: Shim, catalogue: Catalogue) -> list[Shim]:
+    """Itself, what it needs, and what needs it. The driver's place says nothing of a toolkit's."""
+    others = [] if shim.generation.is_driver else [e for e in catalogue if e.cuda == shim.cuda]
+    users = [other for other in others if shim in catalogue.needed_by(other)]
+    return list(dict.fromkeys([shim, *catalogue.needed_by(shim), *users]))
+
+
+def _unique(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(texts))

@@ -1,0 +1,44 @@
+"""stubs/common.toml: the facts about NVIDIA's software that belong to no single library."""
+
+import functools
+from dataclasses import dataclass
+
+from ..layout import STUBS, SYSTEMS
+from . import shapes
+from .toml_table import Table
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where installers put the libraries on one system."""
+
+    root_folders: tuple[str, ...]
+    roots: tuple[str, ...]
+    driver_folders: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Common:
+    variables: tuple[str, ...]
+    other_libraries: tuple[str, ...]
+    places: dict[str, Places]  # By system.
+
+
+@functools.cache
+def common() -> Common:
+    top = Table.load(STUBS / "common.toml")
+    top.allow(f"variables other_libraries {' '.join(SYSTEMS)}")
+    return Common(
+        variables=top.items("variables", str, shapes.IDENTIFIER),
+        other_libraries=top.items("other_libraries", str, shapes.NAME_PATTERN),
+        places={system: _places(top.table(system)) for system in SYSTEMS},
+    )
+
+
+def _places(table: Table) -> Places:
+    table.allow("root_folders roots driver_folders")
+    return Places(
+        root_folders=table.items("root_folders", str, shapes.RELATIVE_PATH),
+        roots=table.items("roots", str, shapes.FOLDER_PATTERN),
+        driver_folders=table.items("driver_folders", str, shapes.FOLDER_PATTERN),
+    )

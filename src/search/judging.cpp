@@ -1,0 +1,198 @@
+#include "search/judging.hpp"
+
+#include "os/files.hpp"
+#include "os/machine.hpp"
+#include "os/sonames.hpp"
+#include "parse/paths.hpp"
+#include "system.hpp"
+
+namespace cudashim {
+namespace {
+
+Verdict verdict_of(os::Entry entry) {
+  switch (entry) {
+    case os::Entry::missing: return Verdict::missing;
+    case os::Entry::too_long: return Verdict::too_long;
+    case os::Entry::forbidden: return Verdict::unreadable;
+    case os::Entry::dangling: return Verdict::dangling;
+    case os::Entry::file: return Verdict::usable;
+    default: return Verdict::not_a_library;
+  }
+}
+
+Verdict verdict_of(parse::Fault fault) {
+  switch (fault) {
+    case parse::Fault::none: return Verdict::usable;
+    case parse::Fault::truncated: return Verdict::truncated;
+    case parse::Fault::other_cpu: return Verdict::other_cpu;
+    default: return Verdict::not_a_library;
+  }
+}
+
+bool is_in_stubs_folder(View path) { return equals(name_of(folder_of(path)), "stubs"); }
+
+// The verdict that a module's own contents give.
+Verdict verdict_on_module(const Target& target, const os::Module& module) {
+  if (module.is_shim) return Verdict::shim;
+  os::Module inside;  // Whatever its file is called.
+  inside.soname = module.soname;
+  if (!module.soname.empty() && !is_named(inside, target)) {
+    if (equals_ignoring_case(os::stem_of(module.soname), os::stem_of(target.soname))) {
+      return Verdict::other_major;
+    }
+    if (!is_named(module, target)) return Verdict::other_library;
+  }
+  return module.is_link_stub || is_in_stubs_folder(module.path) ? Verdict::link_stub
+                                                                : Verdict::usable;
+}
+
+// A plugin that the file names, and would abort without. A mock names none.
+Text missing_plugin(Arena& arena, const Target& target, const Candidate& candidate, View bytes) {
+  for (const Text plugin : target.required_plugins) {
+    if (os::exists(os::path_in(arena, folder_of(candidate.real_path), plugin))) continue;
+    if (os::exists(os::path_in(arena, folder_of(candidate.path), plugin))) continue;
+    if (!contains(bytes, os::stem_of(plugin))) continue;
+    if (os::NameLookup(arena, candidate.module).file_for(plugin).empty()) return plugin;
+  }
+  return {};
+}
+
+// Fills in the candidate from the file at its path.
+Verdict examine(Arena& arena, const Target& target, Candidate& candidate) {
+  Verdict verdict = verdict_of(os::status(candidate.path));
+  if (verdict != Verdict::usable) return verdict;
+
+  const os::MappedFile file(candidate.path);
+  if (!file.readable()) return Verdict::unreadable;
+  if (file.bytes().empty()) return Verdict::empty;
+  verdict = verdict_of(os::describe_file(arena, file.bytes(), target.stub, candidate.module));
+  if (verdict != Verdict::usable) return verdict;
+
+  candidate.module.path = candidate.real_path = file.real_path(arena);
+  if (is_in_stubs_folder(candidate.path)) candidate.module.is_link_stub = true;
+  verdict = verdict_on_module(target, candidate.module);
+  if (verdict == Verdict::other_library || verdict == Verdict::other_major) {
+    candidate.detail = candidate.module.soname;
+  }
+  if (verdict != Verdict::usable) return verdict;
+
+  candidate.detail = missing_plugin(arena, target, candidate, file.bytes());
+  return candidate.detail.empty() ? Verdict::usable : Verdict::incomplete;
+}
+
+Candidate with_verdict(Text path, Verdict verdict) {
+  Candidate candidate;
+  candidate.path = path;
+  candidate.verdict = verdict;
+  return candidate;
+}
+
+Candidate judge_module(Arena& arena, const Target& target, const os::Module& module) {
+  if (!is_named(module, target)) return with_verdict(module.path, Verdict::other_major);
+  Candidate candidate;
+  candidate.path = candidate.real_path =
+      module.is_shim ? module.path : os::true_path(arena, module);
+  candidate.is_loaded = true;
+  candidate.module = module;
+  os::Module as_mapped = module;
+  as_mapped.path = candidate.real_path;
+  candidate.verdict = verdict_on_module(target, as_mapped);
+  return candidate;
+}
+
+}  // namespace
+
+bool is_named(const os::Module& module, const Target& target) {
+  return os::is_named(module, target.soname) || is_among(module, target.aliases);
+}
+
+bool is_among(const os::Module& module, StringList names) {
+  for (const Text name : names) {
+    if (os::is_named(module, name)) return true;
+  }
+  return false;
+}
+
+bool is_real(const os::Module& module, const Target& target) {
+  return is_named(module, target) && verdict_on_module(target, module) == Verdict::usable;
+}
+
+Candidate judge_file(Arena& arena, const Target& target, Text path) {
+  Candidate candidate;
+  candidate.path = path;
+  candidate.verdict = examine(arena, target, candidate);
+  return candidate;
+}
+
+List<Candidate> Judge::candidates_at(const Place& place) {
+  List<Candidate> candidates;
+  switch (place.kind) {
+    case Place::Kind::folder: add_folder(candidates, place.path); break;
+    case Place::Kind::file: add_file(candidates, place.path); break;
+    case Place::Kind::module:
+      candidates.add(arena_, judge_module(arena_, target_, *place.module));
+      break;
+    case Place::Kind::other_major: {
+      // Another major's drop-in or broken file is no installation worth naming.
+      const Verdict verdict = judge_file(arena_, target_, place.path).verdict;
+      if (verdict != Verdict::usable && verdict != Verdict::other_major) break;
+      candidates.add(arena_, with_verdict(place.path, Verdict::other_major));
+      break;
+    }
+    case Place::Kind::missing_named_root:
+      candidates.add(arena_, with_verdict(place.path, Verdict::no_folder));
+      break;
+    default: candidates.add(arena_, with_verdict(place.path, Verdict::missing));
+  }
+  return candidates;
+}
+
+void Judge::add_file(List<Candidate>& candidates, Text path) {
+  if (judged_.insert(arena_, path)) candidates.add(arena_, judge_file(arena_, target_, path));
+}
+
+void Judge::add_folder(List<Candidate>& candidates, View folder) {
+  if (folder.empty()) return;
+  add_file(candidates, os::path_in(arena_, folder, target_.soname));
+  if (candidates.empty()) return;
+  for (const Text& path : versioned_files(folder, candidates[0].verdict))
+    add_file(candidates, path);
+  for (const Text alias : target_.aliases) {
+    for (const Text& path : files_named(arena_, folder, alias)) add_file(candidates, path);
+  }
+}
+
+// An upgrade that went wrong leaves the library in place, and breaks the link that has its SONAME.
+List<Text> Judge::versioned_files(View folder, Verdict of_link) {
+  if (!target_.is_driver) {
+    if (of_link != Verdict::dangling) return {};
+    return os::newest_first(arena_, folder, arena_.join(target_.soname, "."));
+  }
+  if (of_link == Verdict::usable || of_link == Verdict::unreadable) return {};
+  // Only the driver that matches the kernel module works, be it the newest or not.
+  if (!kernel_module_version_) kernel_module_version_ = os::kernel_module_version(arena_);
+  List<Text> files;
+  if (kernel_module_version_->empty()) return files;
+  const Text name =
+      arena_.join(os::versions_prefix(arena_, target_.soname), *kernel_module_version_);
+  files.add(arena_, os::path_in(arena_, folder, name));
+  return files;
+}
+
+bool Judge::suits_another_major(const Candidate& candidate) const {
+  if (!target_.shares_soname || candidate.verdict != Verdict::usable || candidate.is_loaded)
+    return false;
+  const int named = parse::cuda_major_of(candidate.real_path);
+  if (named != 0) return named != target_.cuda_major;
+  // Conda and distributions name no major, but the runtime in the same folder does.
+  int beside = 0;
+  for (const Text& runtime :
+       os::newest_first(arena_, folder_of(candidate.path), os::kRuntimePrefix)) {
+    beside = parse::cuda_major_of(
+        arena_.join("cu", slice(name_of(runtime), sizeof os::kRuntimePrefix - 1)));
+    if (beside == target_.cuda_major) return false;
+  }
+  return beside != 0;
+}
+
+}  // namespace cudashim

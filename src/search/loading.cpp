@@ -1,0 +1,189 @@
+#include "search/loading.hpp"
+
+#include "os/files.hpp"
+#include "search/judging.hpp"
+#include "search/search.hpp"
+#include "search/settings.hpp"
+
+namespace cudashim {
+namespace {
+
+// cuDSS needs cuBLAS needs cublasLt. The bound only stops libraries that need each other.
+constexpr int kDeepestChain = 4;
+
+enum class Companions : std::uint8_t { without_a_drop_in, behind_a_drop_in };
+
+class Loading {
+ public:
+  Loading(Arena& arena, const Request& request, const List<os::Module>& modules,
+          const Candidate& candidate)
+      : arena_(arena),
+        request_(request),
+        target_(request.target),
+        modules_(modules),
+        candidate_(candidate) {}
+
+  Loaded run() {
+    for (const Text name : target_.opens) add_need(name);
+    load_companions(Companions::without_a_drop_in);
+    load_plugins();
+    Text error;
+    void* handle = open(candidate_.real_path, os::Open::local, error);
+    if (handle == nullptr) {
+      const std::size_t before = opened_.size();
+      load_neighbours(candidate_.module, 0);
+      load_companions(Companions::behind_a_drop_in);
+      if (opened_.size() != before) handle = open(candidate_.real_path, os::Open::local, error);
+    }
+    // Left loaded, they would be taken for the companions of the next candidate.
+    for (std::size_t i = opened_.size(); handle == nullptr && i-- > 0;) {
+      os::close_library(opened_[i]);
+    }
+    return {handle, error, warnings_};
+  }
+
+ private:
+  void add_need(View name) {
+    for (const Text& needed : candidate_.module.needs) {
+      if (equals_ignoring_case(needed, name)) return;
+    }
+    candidate_.module.needs.add(arena_, arena_.join(name));
+  }
+
+  void* open(Text path, os::Open how, Text& error) {
+    void* handle = arena_.exhausted() ? nullptr : os::open_library(arena_, path, how, error);
+    if (handle != nullptr) opened_.add(arena_, handle);
+    return handle;
+  }
+
+  void preload(Text path, os::Open how) {
+    Text error;
+    const bool loaded = open(path, how, error) != nullptr;
+    log(arena_, Level::debug,
+        arena_.join(target_.soname, ": with it: ", path, ": ", loaded ? "loaded" : error));
+  }
+
+  const os::Module* loaded_as(View soname) {
+    for (const os::Module& module : modules_) {
+      if (os::answers_to(module, soname)) return &module;
+    }
+    return nullptr;
+  }
+
+  // The file `name` beside the library, or beside the link to it. Empty if there is none.
+  Text beside(View name) {
+    for (const Text& library : {candidate_.real_path, candidate_.path}) {
+      const View folder = folder_of(library);
+      const List<Text> files = files_named(arena_, folder, name);
+      if (!files.empty()) return files[0];
+      if (equals(folder, folder_of(candidate_.path))) break;
+    }
+    return {};
+  }
+
+  // The file, if it is a whole and real library of whatever name, and so safe to load.
+  std::optional<Candidate> if_sound(Text path) {
+    Target any = target_;
+    any.required_plugins = {};
+    const Candidate file = judge_file(arena_, any, path);
+    if (file.verdict == Verdict::usable || file.verdict == Verdict::other_library) return file;
+    return std::nullopt;
+  }
+
+  void warn_if_mixed(View soname, const os::Module& loaded, Text own) {
+    const Text path = os::true_path(arena_, loaded);
+    if (os::is_same_file(own, path)) return;
+    warnings_.add(arena_, arena_.join(candidate_.real_path, " has its own ", soname, ", but ", path,
+                                      " is already loaded; the two may not match."));
+  }
+
+  // A loaded drop-in stands in for the companion and finds the real one at its own first call.
+  // Only when that lacked a name is the real one put before it, in the global scope.
+  void load_companions(Companions which) {
+    if (request_.depth >= kDeepestChain) return;
+    for (const Text& needed : candidate_.module.needs) {
+      for (const Target* const* relative = target_.family; *relative != nullptr; ++relative) {
+        if (*relative == &target_ || !equals_ignoring_case(needed, (*relative)->soname)) continue;
+        const os::Module* loaded = loaded_as(needed);
+        const bool has_drop_in = loaded != nullptr && loaded->is_shim;
+        if (has_drop_in == (which == Companions::behind_a_drop_in)) {
+          load_companion(**relative, loaded);
+        }
+      }
+    }
+  }
+
+  void load_companion(const Target& companion, const os::Module* loaded) {
+    const os::Module& owner = candidate_.module;
+    List<Text> folders = installation_folders(arena_, target_, candidate_.real_path, companion);
+    folders.add_all(arena_, installation_folders(arena_, target_, candidate_.path, companion));
+    folders.add_all(arena_,
+                    os::run_path_folders(arena_, arena_.join(owner.rpath, owner.runpath), owner));
+    if (loaded != nullptr && !loaded->is_shim) {
+      const Text own = os::first_in(arena_, folders, companion.soname);
+      if (!own.empty()) warn_if_mixed(companion.soname, *loaded, own);
+      return;
+    }
+    const SearchResult result = search(
+        arena_, {companion, Goal::load, request_.added_folders, folders, request_.depth + 1});
+    warnings_.add_all(arena_, result.warnings);
+    if (result.winner == nullptr) return;
+    opened_.add(arena_, result.handle);
+    if (loaded != nullptr) preload(result.winner->module.path, os::Open::global);
+  }
+
+  // Plugins are large, so they are loaded now only where the loader would miss them or take others.
+  void load_plugins() {
+    std::optional<os::NameLookup> loader;
+    for (Text name : target_.plugins) {
+      const Text path = beside(name);
+      if (path.empty()) continue;
+      if (ends_with(name, "*")) {
+        const std::optional<Candidate> plugin = if_sound(path);
+        if (!plugin) continue;
+        name = plugin->module.soname;
+      }
+      if (const os::Module* loaded = loaded_as(name)) {
+        warn_if_mixed(name, *loaded, path);
+        continue;
+      }
+      if (!loader) loader.emplace(arena_, candidate_.module);
+      if (os::is_same_file(path, loader->file_for(name))) continue;
+      if (const auto plugin = if_sound(path)) preload(plugin->real_path, os::Open::local);
+    }
+  }
+
+  // What a library off the loader's paths needs from its own folder, each before its user.
+  void load_neighbours(const os::Module& module, int depth) {
+    for (const Text& needed : module.needs) {
+      if (loaded_as(needed) != nullptr || !visited_.insert(arena_, needed)) continue;
+      const Text path = beside(needed);
+      const std::optional<Candidate> neighbour = path.empty() ? std::nullopt : if_sound(path);
+      if (!neighbour) continue;
+      if (depth < kDeepestChain) load_neighbours(neighbour->module, depth + 1);
+      preload(neighbour->real_path, os::Open::local);
+    }
+  }
+
+  Arena& arena_;
+  const Request& request_;
+  const Target& target_;
+  const List<os::Module>& modules_;
+  Candidate candidate_;
+  List<void*> opened_;
+  List<Text> warnings_;
+  StringSet visited_;
+};
+
+}  // namespace
+
+Loaded load(Arena& arena, const Request& request, const List<os::Module>& modules,
+            const Candidate& candidate) {
+  if (!candidate.is_loaded) return Loading(arena, request, modules, candidate).run();
+  // By the loader's own name, which still leads to it when the file is gone or replaced.
+  Text error;
+  void* handle = os::open_library(arena, candidate.module.path, os::Open::only_if_loaded, error);
+  return {handle, error, {}};
+}
+
+}  // namespace cudashim

@@ -1,0 +1,53 @@
+// The places that the steps list, and what the catalogue says about an installation's layout.
+#pragma once
+
+#include <cstdint>
+
+#include "search/target.hpp"
+
+namespace cudashim {
+
+struct Place {
+  enum class Kind : std::uint8_t {
+    // A root is the library's file, its folder, or the top of an installation.
+    named_root,     // By the user, who is told if it does not exist.
+    standard_root,  // By the catalogue.
+    missing_named_root,
+    missing_standard_root,
+    folder,
+    file,
+    module,       // Loaded, and named as the library is in some CUDA major.
+    other_major,  // A file with another major's name. It can only help to explain a failure.
+  };
+
+  Kind kind;
+  Text path;
+  const os::Module* module = nullptr;
+
+  [[nodiscard]] bool is_root() const {
+    return kind == Kind::named_root || kind == Kind::standard_root;
+  }
+};
+
+using Places = List<Place>;
+
+void add_places(Arena& arena, Places& places, Place::Kind kind, const List<Text>& paths);
+
+// The file or the folders that a root stands for. None of them is a root.
+Places places_in_root(Arena& arena, const Target& target, const Place& root);
+
+// The files in `folder` that are named as the library's other generations.
+Places other_majors_in(Arena& arena, const Target& target, View folder);
+
+// What is in `folder` under a name that may end in *, highest version first.
+List<Text> files_named(Arena& arena, View folder, View name);
+
+// The paths under `top` that a pattern of the catalogue stands for. Each part between slashes has
+// choices, split by |. A choice is a name, a prefix and a *, or a dot for the folder before.
+List<Text> expand_pattern(Arena& arena, Text top, View pattern);
+
+// The folders in which an installation that has `owner` at `path` keeps `companion`.
+List<Text> installation_folders(Arena& arena, const Target& owner, View path,
+                                const Target& companion);
+
+}  // namespace cudashim

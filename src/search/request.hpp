@@ -1,0 +1,26 @@
+// What a search is asked to do.
+#pragma once
+
+#include <cstdint>
+
+#include "search/target.hpp"
+
+namespace cudashim {
+
+enum class Goal : std::uint8_t {
+  load,            // The first candidate that loads wins.
+  find,            // The first usable one wins. Nothing is loaded.
+  survey,          // As find, but every step runs, to show what lost.
+  already_loaded,  // As find, among the modules in the process alone.
+};
+
+struct Request {
+  const Target& target;
+  const Goal goal;
+  const List<Text> added_folders = {};  // Given through the C API.
+  // When another library needs this one: that library's folders, and how many are waiting.
+  const List<Text> installation = {};
+  const int depth = 0;
+};
+
+}  // namespace cudashim
