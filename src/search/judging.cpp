@@ -124,41 +124,40 @@ Candidate judge_file(Arena& arena, const Target& target, Text path) {
   return candidate;
 }
 
-List<Candidate> Judge::candidates_at(const Place& place) {
-  List<Candidate> candidates;
+const List<Candidate>& Judge::candidates_at(const Place& place) {
+  candidates_.clear();
   switch (place.kind) {
-    case Place::Kind::folder: add_folder(candidates, place.path); break;
-    case Place::Kind::file: add_file(candidates, place.path); break;
+    case Place::Kind::folder: add_folder(place.path); break;
+    case Place::Kind::file: add_file(place.path); break;
     case Place::Kind::module:
-      candidates.add(arena_, judge_module(arena_, target_, *place.module));
+      candidates_.add(arena_, judge_module(arena_, target_, *place.module));
       break;
     case Place::Kind::other_major: {
       // Another major's drop-in or broken file is no installation worth naming.
       const Verdict verdict = judge_file(arena_, target_, place.path).verdict;
       if (verdict != Verdict::usable && verdict != Verdict::other_major) break;
-      candidates.add(arena_, with_verdict(place.path, Verdict::other_major));
+      candidates_.add(arena_, with_verdict(place.path, Verdict::other_major));
       break;
     }
     case Place::Kind::missing_named_root:
-      candidates.add(arena_, with_verdict(place.path, Verdict::no_folder));
+      candidates_.add(arena_, with_verdict(place.path, Verdict::no_folder));
       break;
-    default: candidates.add(arena_, with_verdict(place.path, Verdict::missing));
+    default: candidates_.add(arena_, with_verdict(place.path, Verdict::missing));
   }
-  return candidates;
+  return candidates_;
 }
 
-void Judge::add_file(List<Candidate>& candidates, Text path) {
-  if (judged_.insert(arena_, path)) candidates.add(arena_, judge_file(arena_, target_, path));
+void Judge::add_file(Text path) {
+  if (judged_.insert(arena_, path)) candidates_.add(arena_, judge_file(arena_, target_, path));
 }
 
-void Judge::add_folder(List<Candidate>& candidates, View folder) {
+void Judge::add_folder(View folder) {
   if (folder.empty()) return;
-  add_file(candidates, os::path_in(arena_, folder, target_.soname));
-  if (candidates.empty()) return;
-  for (const Text& path : versioned_files(folder, candidates[0].verdict))
-    add_file(candidates, path);
+  add_file(os::path_in(arena_, folder, target_.soname));
+  if (candidates_.empty()) return;
+  for (const Text& path : versioned_files(folder, candidates_[0].verdict)) add_file(path);
   for (const Text alias : target_.aliases) {
-    for (const Text& path : files_named(arena_, folder, alias)) add_file(candidates, path);
+    for (const Text& path : files_named(arena_, folder, alias)) add_file(path);
   }
 }
 

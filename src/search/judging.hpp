@@ -22,19 +22,21 @@ class Judge {
  public:
   Judge(Arena& arena, const Target& target) : arena_(arena), target_(target) {}
 
-  // Those that are new, the preferred one first. `place` is no root.
-  List<Candidate> candidates_at(const Place& place);
+  // Those that are new, the preferred one first. `place` is no root. The next call
+  // overwrites the list, as a search may visit thousands of folders.
+  const List<Candidate>& candidates_at(const Place& place);
 
   // Whether a usable file seems to belong to another CUDA major that has the same SONAME.
   [[nodiscard]] bool suits_another_major(const Candidate& candidate) const;
 
  private:
-  void add_file(List<Candidate>& candidates, Text path);
-  void add_folder(List<Candidate>& candidates, View folder);
+  void add_file(Text path);
+  void add_folder(View folder);
   List<Text> versioned_files(View folder, Verdict of_link);
 
   Arena& arena_;
   const Target& target_;
+  List<Candidate> candidates_;
   StringSet judged_;
   std::optional<View> kernel_module_version_;
 };

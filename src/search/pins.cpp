@@ -22,10 +22,11 @@ bool holds_file(Arena& arena, const Target& target, const Place& place, Text pat
 }
 
 bool is_pinned(Arena& arena, const Target& target, const List<Text>& pins, Text path) {
-  for (const Text& pin : pins) {
-    for (const Place& place : places_in_root(arena, target, {Place::Kind::named_root, pin})) {
-      if (holds_file(arena, target, place, path)) return true;
-    }
+  Places places;
+  for (const Text& pin : pins)
+    add_places_in_root(arena, places, target, {Place::Kind::named_root, pin});
+  for (const Place& place : places) {
+    if (holds_file(arena, target, place, path)) return true;
   }
   return false;
 }

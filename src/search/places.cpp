@@ -28,9 +28,8 @@ void add_places(Arena& arena, Places& places, Place::Kind kind, const List<Text>
   for (const Text& path : paths) places.add(arena, {kind, path});
 }
 
-Places places_in_root(Arena& arena, const Target& target, const Place& root) {
+void add_places_in_root(Arena& arena, Places& places, const Target& target, const Place& root) {
   using Kind = Place::Kind;
-  Places places;
   const os::Entry entry = os::status(root.path);
   if (entry == os::Entry::missing) {
     const bool is_named = root.kind == Kind::named_root;
@@ -46,7 +45,6 @@ Places places_in_root(Arena& arena, const Target& target, const Place& root) {
       }
     }
   }
-  return places;
 }
 
 Places other_majors_in(Arena& arena, const Target& target, View folder) {

@@ -33,8 +33,8 @@ using Places = List<Place>;
 
 void add_places(Arena& arena, Places& places, Place::Kind kind, const List<Text>& paths);
 
-// The file or the folders that a root stands for. None of them is a root.
-Places places_in_root(Arena& arena, const Target& target, const Place& root);
+// Adds the file or the folders that a root stands for. None of them is a root.
+void add_places_in_root(Arena& arena, Places& places, const Target& target, const Place& root);
 
 // The files in `folder` that are named as the library's other generations.
 Places other_majors_in(Arena& arena, const Target& target, View folder);

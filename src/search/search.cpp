@@ -80,14 +80,16 @@ class Search {
       if (!place.is_root()) {
         visit(place);
       } else if (roots_.insert(arena_, place.path)) {
-        visit_all(places_in_root(arena_, scope_.target, place));
+        in_root_.clear();
+        add_places_in_root(arena_, in_root_, scope_.target, place);
+        visit_all(in_root_);
       }
     }
   }
 
   void visit(const Place& place) {
     if (place.kind == Place::Kind::other_major && winner_) return;
-    const List<Candidate> candidates = judge_.candidates_at(place);
+    const List<Candidate>& candidates = judge_.candidates_at(place);
     if (place.kind == Place::Kind::folder && !candidates.empty()) {
       folders_.add(arena_, {place.path, step_});
     }
@@ -149,6 +151,7 @@ class Search {
   const bool is_verbose_;
   const char* step_ = "";
   StringSet roots_, failed_to_load_;
+  Places in_root_;
   List<Visit> folders_;
   List<Candidate> postponed_, seen_;
   List<Text> warnings_;

@@ -89,12 +89,13 @@ Text Arena::printable(View text) {
 }
 
 void RawList::append(Arena& arena, const void* item, std::size_t item_size) {
-  // The capacity is the next power of two, so it needs no field.
-  if ((size_ & (size_ - 1)) == 0) {
-    void* larger = arena.allocate((size_ == 0 ? 1 : 2 * size_) * item_size);
+  if (size_ == capacity_) {
+    const std::uint32_t capacity = size_ == 0 ? 1 : 2 * size_;
+    void* larger = capacity > size_ ? arena.allocate(capacity * item_size) : nullptr;
     if (larger == nullptr) return;
     if (size_ != 0) std::memcpy(larger, items_, size_ * item_size);
     items_ = larger;
+    capacity_ = capacity;
   }
   std::memcpy(static_cast<char*>(items_) + size_++ * item_size, item, item_size);
 }

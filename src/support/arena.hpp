@@ -61,11 +61,15 @@ class RawList {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
+  // Keeps the memory, for new items to overwrite the old.
+  void clear() { size_ = 0; }
+
  protected:
   void append(Arena& arena, const void* item, std::size_t item_size);
 
   void* items_ = nullptr;
-  std::size_t size_ = 0;
+  std::uint32_t size_ = 0;
+  std::uint32_t capacity_ = 0;
 };
 
 // A growing array in an arena. Growing leaves the old items in place, so references stay good.
