@@ -6,7 +6,7 @@ import pytest
 
 from cudashim import __version__
 from cudashim.records import Record, records_in
-from support import build, catalogue, distribution, elf, generated
+from support import build, catalogue, distribution, elf, generated, nvidia
 from support.python import cudashim
 from support.repairing import answers, inspect, repair
 
@@ -71,6 +71,17 @@ def test_run_offers_their_drop_ins(machine):
     assert machine.python(*run, "--", program).stdout == "7 100\n"
     done = machine.python(*run, "--except", "widget", "--", program, check=False)
     assert "libwidget.so.2: cannot open" in done.stderr
+
+
+def test_the_one_shim_of_a_users_library_serves_a_program_of_another_major(machine):
+    source = generated.user_source().replace("cudaBrandNew", "cudaDeviceSynchronize")
+    runtime = machine.install("real", nvidia.runtime(12))
+    links = [generated.real_libraries()[0], nvidia.runtime(12), f"-Wl,-rpath,{runtime}"]
+    program = build.compile_c(source, *links)
+    shims = ["--shims", generated.project()]
+    assert machine.python("-m", "cudashim", "run", *shims, "--", program).stdout == "7 35\n"
+    repaired, said = repair(program, machine.home / "out", *shims)
+    assert (machine.output(repaired), "guessed" in said) == (["7 35"], False)
 
 
 def test_toolkit_links_them_beside_the_shipped_ones(machine):

@@ -175,3 +175,11 @@ def test_the_log_gives_each_reason(machine):
     assert f"run: libcudart.so.12: offered: {program} needs it\n" in log
     assert f"run: libcudart.so.13: not offered: {program} links CUDA 12\n" in log
     assert "run: libnccl.so.2: not offered: --except names it\n" in log
+
+
+def test_a_folder_called_nvidia_is_no_wheel_unless_it_is_on_the_import_path(machine):
+    """A Jetson's default user has that name. CUDA 13 is installed, and the program needs 12."""
+    program = build.compile_c("plugin.c", "-Drun=main", nvidia.runtime(12))
+    program = machine.put("nvidia/app", program)
+    path = machine.install("cuda", nvidia.runtime(13))
+    assert machine.python("-m", "cudashim", "run", program, LD_LIBRARY_PATH=path).stdout == "100\n"

@@ -130,6 +130,15 @@ def search(target: Target, goal: str) -> Result:
     return Result(*_call(_locator().search, target.address, goal.encode()))
 
 
+def wheel_vendors() -> set[str]:
+    """The folders under site-packages into which the libraries' wheels install."""
+    ask = _locator().library.cudashim_locator_wheel_folders
+    facts = (
+        fact for each in all_targets() for fact in _call(ask, ctypes.c_void_p(each.address))[0]
+    )
+    return {fact.path.partition("/")[0] for fact in facts}
+
+
 def file_for(name: str) -> str | None:
     """The file that a program without run paths would get for this name."""
     facts, _ = _call(_locator().library.cudashim_locator_ask_loader, os.fsencode(name))

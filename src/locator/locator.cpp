@@ -55,6 +55,10 @@ const Target* cudashim_locator_describe(std::size_t index, const char** library,
   return nullptr;
 }
 
+void cudashim_locator_wheel_folders(const Target* target, cudashim_locator_report report) {
+  for (const Text folder : target->wheel_folders) report("folder", "", folder.c_str(), "", "", "");
+}
+
 void* cudashim_locator_search(const Target* target, const char* goal,
                               cudashim_locator_report report) {
   const os::CallerStateGuard caller_state;

@@ -25,6 +25,10 @@ using cudashim_locator_report = void (*)(const char* kind, const char* step, con
                                          const char* real_path, const char* verdict,
                                          const char* reason);
 
+// Reports each of the library's folders under site-packages as the `path` of a "folder".
+CUDASHIM_EXPORT void cudashim_locator_wheel_folders(const cudashim::Target* target,
+                                                    cudashim_locator_report report);
+
 // `goal` is "load", "find", "survey" or "loaded". Returns the loader's handle for "load".
 CUDASHIM_EXPORT void* cudashim_locator_search(const cudashim::Target* target, const char* goal,
                                               cudashim_locator_report report);

@@ -18,7 +18,14 @@ def catalogue_with(folders: Sequence[Path]) -> Catalogue:
 
 
 def shims_in(folders: Sequence[Path]) -> list[Shim]:
-    return [shim for folder in folders for shim in _built_in(_lib_folder(folder))]
+    built = [shim for folder in folders for shim in _built_in(_lib_folder(folder))]
+    # `generate` makes one major. For a user's own library, that serves all with the same SONAME.
+    return built + [
+        dataclasses.replace(shim, cuda=cuda, files_of=shim.cuda)
+        for shim in built
+        for cuda in shim.generation.majors
+        if cuda != shim.cuda and not shipped().find(shim.name)
+    ]
 
 
 def _shim_files(lib: Path) -> list[Path]:

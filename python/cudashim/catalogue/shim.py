@@ -29,6 +29,7 @@ class Shim:
     system: str = "linux"
     lib: Path = LIB  # The lib/cudashim folder that has its built files.
     scanned: Manifest | None = None  # From `generate`, which has not written it yet.
+    files_of: int | None = None  # Another major whose built files serve this one too.
 
     @property
     def name(self) -> str:
@@ -54,7 +55,7 @@ class Shim:
         is_versioned = self.manifest.version_node or any(
             function.node for function in self.manifest.functions.values()
         )
-        return f"CUDASHIM_{self.name.upper()}_{self.cuda}" if is_versioned else ""
+        return f"CUDASHIM_{self.name.upper()}_{self._built_for}" if is_versioned else ""
 
     @property
     def package(self) -> Package | None:
@@ -64,7 +65,7 @@ class Shim:
     @property
     def own_manifest_name(self) -> str:
         """Of a manifest for this major alone, as `generate` writes it and as format 1 had it."""
-        return "all.manifest" if self.generation.is_driver else f"cuda{self.cuda}.manifest"
+        return "all.manifest" if self.generation.is_driver else f"cuda{self._built_for}.manifest"
 
     @functools.cached_property
     def manifest(self) -> Manifest:
@@ -84,7 +85,11 @@ class Shim:
             "private": self.private_soname,
             "dropin": self.soname,
         }
-        return shim_folder(self.cuda, form, self.lib) / names[form]
+        return shim_folder(self._built_for, form, self.lib) / names[form]
+
+    @property
+    def _built_for(self) -> int:
+        return self.files_of or self.cuda
 
     def _manifest_path(self) -> Path:
         folder = self.generation.path.parent

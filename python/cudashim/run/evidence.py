@@ -56,6 +56,10 @@ class _Reader:
         self.read = functools.cache(_locator.read_links)
         self.in_system = functools.cache(_locator.file_for)
 
+    @functools.cached_property
+    def vendors(self) -> set[str]:
+        return _locator.wheel_vendors()
+
     def evidence_of(self, packages: Iterable[Package]) -> Evidence:
         evidence = Evidence()
         folders: dict[str, None] = {}
@@ -65,7 +69,8 @@ class _Reader:
             links = _Links(package.name)
             for path in package.binaries:
                 name = os.path.basename(path)
-                if "/nvidia/" not in path:
+                top_folder = path.removeprefix(f"{package.site}/").partition("/")[0]
+                if not package.site or top_folder not in self.vendors:
                     folders |= dict.fromkeys(self._add_binary(path, links))
                 elif name in self.majors_with and self._is_good(name, path):
                     evidence.in_wheels[name] = path

@@ -18,6 +18,7 @@ class Package:
     name: str
     metadata: str
     binaries: list[str]
+    site: str = ""  # The folder that it is imported from.
 
 
 def packages_of(python: str, script_folders: Sequence[str]) -> Iterator[Package]:
@@ -75,7 +76,7 @@ def _packages_in(folder: str, has_namespaces: bool) -> Iterator[Package]:
         records += record
         ends = (match.end() for match in _BINARY_IN_RECORD.finditer(record))
         files = [f"{folder}/{record[record.rfind(chr(10), 0, end) + 1 : end]}" for end in ends]
-        yield Package(entry.partition("-")[0], _text(f"{folder}/{entry}/METADATA"), files)
+        yield Package(entry.partition("-")[0], _text(f"{folder}/{entry}/METADATA"), files, folder)
     for entry in entries:
         path = f"{folder}/{entry}"
         if _BINARY.fullmatch(entry) and f"\n{entry}," not in records:
@@ -83,7 +84,7 @@ def _packages_in(folder: str, has_namespaces: bool) -> Iterator[Package]:
         elif not entry.isidentifier() or f"\n{entry}/" in records:
             continue
         elif has_namespaces or os.path.exists(f"{path}/__init__.py"):
-            yield Package(entry, "", list(_binaries_under(path)))
+            yield Package(entry, "", list(_binaries_under(path)), folder)
 
 
 def _binaries_under(folder: str) -> Iterable[str]:

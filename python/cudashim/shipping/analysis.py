@@ -108,10 +108,12 @@ class _Uses:
         self.found: dict[Shim, Use] = {}
 
     def of(self, identity: Identity, user: str, need: str) -> Use:
-        cuda, is_guess = self.chooser.choose(user, need, identity.majors)
+        cuda, is_guess = self.chooser.choose(user, need, identity)
         shim = identity.shims[cuda]
         use = self.found.setdefault(shim, Use(shim))
-        if is_guess and not shim.generation.is_driver:  # One driver serves every major.
+        # One driver serves every major, and so does the one shim of a user's own library.
+        has_choice = len({each.file("private") for each in identity.shims.values()}) > 1
+        if is_guess and has_choice and not shim.generation.is_driver:
             use.guessed_for.append(user)
         return use
 

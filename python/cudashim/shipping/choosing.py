@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 
 from .. import majors
+from ..layout import LIB
 from .bundle import Bundle
+from .identities import Identity
 from .reading import Reading
 from .tree import Tree
 
@@ -19,14 +21,15 @@ class MajorChooser:
         self.of_package = majors.of_package(tree.contents.metadata_file("METADATA"))
         self.of_binary = functools.cache(self._of_binary)
 
-    def choose(self, user: str, need: str, candidates: tuple[int, ...]) -> tuple[int, bool]:
+    def choose(self, user: str, need: str, identity: Identity) -> tuple[int, bool]:
         """The major, and whether it is a guess."""
-        left = set(candidates)
+        left = set(identity.majors)
         for evidence in self._evidence(user, need):
             left = left & evidence or left
             if len(left) == 1:
                 break
-        return max(left), len(left) > 1
+        given = {cuda for cuda in left if identity.shims[cuda].lib != LIB}  # By --shims.
+        return max(given or left), len(left) > 1
 
     def _evidence(self, user: str, need: str) -> Iterator[set[int]]:
         """The majors that each piece of evidence allows, the strongest first."""
