@@ -15,7 +15,7 @@ function(_cudashim_hash_shims)
   _cudashim_needed_shims(shims)
   # Majors may share a shim's name. The build tree's run path has the folders that were linked.
   _cudashim_patchelf(--print-rpath "${binary}")
-  string(REGEX MATCHALL "[^:\n]+/lib/cudashim/cuda[0-9]+" folders "${output}:${shim_folders}")
+  string(REGEX MATCHALL "[^:\n]+/lib/cudashim/(for_[^/:]+/)?cuda[0-9]+" folders "${output}:${shim_folders}")
   foreach(shim IN LISTS shims)
     set(shim_folder "")
     foreach(folder IN LISTS folders)

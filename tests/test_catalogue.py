@@ -63,6 +63,14 @@ def test_the_nearest_table_gives_each_key(tmp_path):
 
 
 @build.needs_no_build
+def test_each_library_of_a_set_may_have_two_generations_for_a_major(tmp_path):
+    text = (
+        GENERATIONS.replace("[13]", '[12]\nshim_name = "{name}2"') + "[libraries.a]\n[libraries.b]"
+    )
+    assert [each.name for each in read(tmp_path, text)] == ["a", "a2", "b", "b2"]
+
+
+@build.needs_no_build
 def test_one_description_may_hold_several_libraries(tmp_path):
     libraries = '[libraries.toya]\n[libraries.toyb]\nneeds = ["toya"]\n'
     found = [

@@ -72,18 +72,52 @@ def test_a_shims_target_can_be_installed_as_a_runtime_artifact(machine):
     assert (machine.home / "prefix/lib/libshim_cudart.so.13").exists()
 
 
-@pytest.mark.parametrize("shim", ["cudashim::cudart", "cudashim::cudart_static"])
-def test_a_bundled_static_library_ships_its_shim(machine, shim):
-    prefix = install_library(machine, FIND, shim, "cudashim_bundle(work)")
-    assert len(list(prefix.rglob("libshim*"))) == 1
+def test_it_keeps_its_major_inside_a_generator_expression(machine):
+    choice = "$<IF:$<BOOL:1>,cudashim::cudart_static,cudashim::cudart>"
+    prefix = install_library(machine, FIND, choice, config=FIND_DEPENDENCY)
+    assert "libcudart.so.12 not found" in use_library(machine, prefix, build.BUILD)
+
+
+@pytest.mark.parametrize(
+    ("shims", "count"),
+    [
+        ("cudashim::cudart", 1),
+        ("cudashim::cudart_static", 1),
+        ('"$<$<PLATFORM_ID:Linux>:cudashim::cudart_static;m;cudashim::cublas_static>"', 3),
+    ],
+)
+def test_a_bundled_static_library_ships_its_shims(machine, shims, count):
+    bundle = "add_library(own::work ALIAS work)\ncudashim_bundle(own::work)"
+    prefix = install_library(machine, FIND, shims, bundle)
+    assert len(list(prefix.rglob("libshim*"))) == count
     assert "libcudart.so.12 not found" in use_library(machine, prefix)
 
 
-@pytest.mark.parametrize("config", ["", FIND_DEPENDENCY], ids=["alone", "find_dependency"])
-def test_an_export_after_fetchcontent_ships_what_its_users_need(machine, config):
-    prefix = install_library(machine, FETCH, "cudashim::cudart_static", config=config)
-    assert [path.name for path in prefix.rglob("libshim*")] == ["libshim_cudart.a"]
+def test_an_export_after_fetchcontent_ships_what_its_users_need(machine):
+    header_only = """
+        add_library(wrapper INTERFACE)
+        target_link_libraries(wrapper INTERFACE cudashim::nccl_static)
+        install(TARGETS wrapper EXPORT workTargets)
+    """
+    prefix = install_library(
+        machine, FETCH, "cudashim::cudart_static", header_only, FIND_DEPENDENCY
+    )
+    assert sorted(p.name for p in prefix.rglob("libshim*")) == [
+        "libshim_cudart.a",
+        "libshim_nccl.a",
+    ]
     assert "libcudart.so.12 not found" in use_library(machine, prefix)
+    # What satisfies find_dependency does not hide a whole cudashim, nor pass for one.
+    more = "\nfind_package(cudashim REQUIRED COMPONENTS cublas)\ntarget_link_libraries(main cudashim::cublas)"
+    assert "libcudart.so.12 not found" in use_library(machine, prefix, build.BUILD, more=more)
+    with pytest.raises(AssertionError, match="stands in"):
+        use_library(machine, prefix, more=more)
+
+
+def test_an_optional_find_package_stays_optional(machine):
+    body = FIND.replace("REQUIRED", "QUIET") + '\nmessage("found: ${cudashim_FOUND}")'
+    options = ["-S", project(machine, body), "-B", "build", "-DCUDASHIM_CUDA_MAJOR=10"]
+    assert "found: 0" in machine.run("cmake", *options).stderr
 
 
 def test_each_major_has_targets_and_one_link_takes_one(machine):
@@ -128,7 +162,7 @@ def test_a_target_brings_what_findcudatoolkits_does(machine, form):
         (FIND, ADD_GENERATED),
         (ADD_GENERATED, FIND),
         (FETCH, ADD_GENERATED),
-        ('set(CUDASHIM_SHIMS "${generated}/build")', FIND),
+        ('set(CUDASHIM_SHIMS "${generated}")', FIND),
     ],
     ids=["found first", "added first", "fetched", "CUDASHIM_SHIMS"],
 )

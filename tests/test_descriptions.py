@@ -225,7 +225,8 @@ def test_bool_is_a_type_and_a_function_that_never_returns_stops(machine, descrip
         #include <stdnoreturn.h>
         bool widgetReady(void);
         _Noreturn void widgetDie(void);
-        noreturn void widgetQuit(void);
+        widgetStatus widgetQuit(void);
+        noreturn widgetStatus widgetQuit(void);
         void widgetPanic(void) __attribute__((__noreturn__));
         void widgetOnExit(void (*handler)(void) __attribute__((__noreturn__)));
     """

@@ -8,7 +8,7 @@ from cudashim import __version__
 from cudashim.records import Record, records_in
 from support import build, catalogue, distribution, elf, generated, nvidia
 from support.python import cudashim
-from support.repairing import answers, inspect, repair
+from support.repairing import answers, importing, inspect, repair
 
 pytestmark = build.native_only
 
@@ -126,3 +126,20 @@ def test_the_name_of_a_users_library_in_a_variable_is_no_typing_mistake(machine)
     assert machine.output(build.probe("private", *links), "runtime", CUDASHIM_DISABLE="Widget") == [
         "100"
     ]
+
+
+def test_repair_refuses_a_shim_that_lacks_the_symbol_versions_and_names_the_cure(tmp_path):
+    real = build.shared_library(
+        "void widgetCount(void) {}\n", "libwidget.so.2", "-Wl,--default-symver"
+    )
+    user = importing("widgetCount", libraries=[real])
+    done = cudashim("repair", user, "-o", tmp_path, "--shims", generated.project(), check=False)
+    assert (done.returncode, "generate the shim with --library-dir" in done.stderr) == (1, True)
+
+
+def test_repair_refuses_an_unknown_function_also_where_the_import_has_no_version(tmp_path):
+    real = build.shared_library("void cudssBrandNew(void) {}\n", "libcudss.so.1")
+    done = cudashim(
+        "repair", importing("cudssBrandNew", libraries=[real]), "-o", tmp_path, check=False
+    )
+    assert (done.returncode, "imports cudssBrandNew" in done.stderr) == (1, True)

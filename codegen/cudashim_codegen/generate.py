@@ -66,7 +66,8 @@ def _read_own(descriptions: Sequence[Path]) -> Catalogue:
 
 def _choose(own: Catalogue, only: Sequence[str], includes: Includes) -> dict[str, list[Shim]]:
     """By library, the shims of all its generations and majors."""
-    shims = [*own, *(each for name in only if not own.find(name) for each in shipped().named(name))]
+    known = Catalogue([*own, *shipped()])
+    shims = [*own, *(each for name in only if not own.find(name) for each in known.named(name))]
     shims = shims or [
         shim
         for shim in shipped()

@@ -167,7 +167,11 @@ class _Reader:
 
     def _function(self, cursor: Cursor) -> None:
         name = cursor.mangled_name  # What is linked: an asm label may rename a function.
-        if name in self.found.functions or name.startswith("_Z") or not self._is_own(cursor, name):
+        if name in self.found.functions:
+            if _never_returns(cursor):  # Only a later declaration may say so.
+                self.found.functions[name] = cursor
+            return
+        if name.startswith("_Z") or not self._is_own(cursor, name):
             return
         if cursor.linkage != cindex.LinkageKind.EXTERNAL or _is_inline(cursor):
             return
@@ -224,9 +228,7 @@ def _never_returns(function: Cursor) -> bool:
     """GNU's attribute is part of the type, where a parameter's may stand too; the standard's is not."""
     if function.type.spelling.endswith("__attribute__((noreturn))"):
         return True
-    return function.result_type.get_canonical().kind == TypeKind.VOID and bool(
-        re.search(r"\b_Noreturn\b|\[\[[\w:]*noreturn", _printed(function))
-    )
+    return re.search(r"\b_Noreturn\b|\[\[[\w:]*noreturn", _printed(function)) is not None
 
 
 def _printed(declaration: Cursor) -> str:

@@ -78,7 +78,7 @@ void warn_about_unknown_names(Arena& arena, StringList known) {
   }
   if (unknown.empty() || !os::is_first_to_mark(arena, "cudashim-warned-of-names")) return;
   log(arena, Level::warn,
-      arena.join("unknown library: ", unknown, ". `cudashim doctor` lists the names."));
+      arena.join("unknown library: ", unknown, ". No shipped or loaded shim has such a name."));
 }
 
 Text pin_variable(Arena& arena, const Target& target) {

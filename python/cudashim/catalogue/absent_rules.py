@@ -8,6 +8,7 @@ from .toml_table import Table
 
 # The types that a description may name, with their C++ spelling and size.
 SCALARS = {
+    "bool": ("bool", 1),
     "int8": ("std::int8_t", 1),
     "int16": ("std::int16_t", 2),
     "int": ("std::int32_t", 4),

@@ -44,7 +44,9 @@ def read_description(path: Path) -> list[Generation]:
     ]
     names = [(each.name.lower(), cuda) for each in generations for cuda in each.majors]
     for name, cuda in (each for each in names if names.count(each) > 1):
-        top.fail("generation", f"two are called {name} in CUDA {cuda}; give one a shim_name")
+        top.fail(
+            "generation", f"two are called {name} in CUDA {cuda}; give one a shim_name of its own"
+        )
     return generations
 
 
@@ -92,7 +94,8 @@ def _major_tables(table: Table) -> dict[int, Table]:
 def _generation(
     table: Table, library: str, soname: str, variants: dict[tuple[str, int], Variant]
 ) -> Generation:
-    name = table.get("shim_name", str, library, shapes.LIBRARY_NAME)
+    pattern = table.get("shim_name", str, library)
+    name = _filled_in(table, "shim_name", shapes.LIBRARY_NAME, pattern, name=library)
     if name.lower() == "locator":
         table.fail("name", "libshim_locator.so is taken; choose another name")
     absent = read_absent_rules(table.table("absent"))

@@ -81,6 +81,8 @@ def analyse(
             else:
                 use.is_shimmed = True
                 is_repaired = identities.is_hashed(need) and need in shipped_shims
+                if is_repaired and name in use.guessed_for:
+                    use.guessed_for.remove(name)
                 if not is_repaired and not targets & bundle.drop_ins.keys():
                     to_replace[name][need] = use
 
@@ -147,7 +149,7 @@ def _attribute_imports(reading: Reading, bundle: Bundle, direct: dict[str, dict[
         for symbol, file in binary.imports.items():
             use = needs.get(file)
             if not file and symbol not in own:
-                use = _unversioned_owner(symbol, needs, copies) or owners.get(symbol)
+                use = _unversioned_owner(symbol, binary, needs, copies) or owners.get(symbol)
             if use and symbol in use.shim.manifest.functions:
                 use.functions.add(symbol)
             elif use and symbol not in (
@@ -158,7 +160,7 @@ def _attribute_imports(reading: Reading, bundle: Bundle, direct: dict[str, dict[
 
 
 def _unversioned_owner(
-    symbol: str, needs: dict[str, Use], copies: dict[str, list[Binary]]
+    symbol: str, user: Binary, needs: dict[str, Use], copies: dict[str, list[Binary]]
 ) -> Use | None:
     """With no version to name the library, its functions, its bundled copy or its prefix must."""
     for use in needs.values():
@@ -168,8 +170,7 @@ def _unversioned_owner(
         is_exported = any(symbol in copy.exports for copy in copies[need])
         if is_exported and not shapes.matches(symbol, use.shim.generation.private_functions):
             return use
-        if not use.shim.manifest.version_node and shapes.matches(
-            symbol, use.shim.generation.headers.match
-        ):
+        has_versions = any(version.file == need for version in user.version_needs)
+        if not has_versions and shapes.matches(symbol, use.shim.generation.headers.match):
             return use
     return None

@@ -56,7 +56,8 @@ class Plan:
 
     def _add_shims(self) -> list[Binary]:
         for name, needs in self.analysis.to_replace.items():
-            for use in needs.values():
+            for need, use in needs.items():
+                _refuse_lost_versions(name, self.analysis.tree.binaries[name], need, use)
                 shim = self._shim(use)
                 self._check(name, use, shim.binary)
                 member = posixpath.join(self._home_for(name), shim.path.name)
@@ -162,6 +163,15 @@ def _refuse_other_systems(contents: Contents, analysis: Analysis) -> None:
     for name in analysis.to_replace:
         if any("musl" in need for need in analysis.tree.binaries[name].needs):
             raise UserError(f"{name} is for musl, and the shims need glibc")
+
+
+def _refuse_lost_versions(name: str, binary: Binary, need: str, use: Use) -> None:
+    for version in binary.version_needs:
+        if version.file == need and not use.shim.private_node:
+            raise UserError(
+                f"{name} needs the symbol version {version.name} of {need}, and its shim has none;"
+                " generate the shim with --library-dir, or give its description a version_node"
+            )
 
 
 def _newest_glibc(shims: list[Binary]) -> int:
