@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 
 #include "os/process.hpp"
 
@@ -76,6 +77,15 @@ void after_fork_in_child() {
   forks_waiting = 0;
 }
 
+// A fork that began before our handlers were added does not wait for us, and its child would
+// inherit whatever lock of the loader we took. It holds malloc's locks until it is over, so we wait
+// on those.
+void wait_for_fork_under_way() {
+  constexpr std::size_t kTooLargeForTheThreadCache = 4096;
+  void* volatile block = std::malloc(kTooLargeForTheThreadCache);
+  std::free(block);
+}
+
 std::size_t claim_entry() {
   for (std::size_t i = 0; i < kMostEntries; ++i) {
     std::uintptr_t nobody = 0;
@@ -95,6 +105,7 @@ LoaderGuard::LoaderGuard(const void* library) {
   // waiting for the first thread could hang.
   if (!watching_forks) {
     os::on_fork(before_fork, after_fork_in_parent, after_fork_in_child);
+    wait_for_fork_under_way();
     watching_forks = true;
   }
   bool is_nested = false;
