@@ -236,3 +236,11 @@ def test_a_second_run_refuses_to_overwrite_a_file_of_the_users(machine, toolkit)
     mine = machine.put(toolkit.folder / "lib64/libcudart.so.13", b"mine")
     assert "libcudart.so.13 is not cudashim's" in toolkit("--form", "dropin", check=False).stderr
     assert mine.read_bytes() == b"mine"
+
+
+def test_the_compilers_own_runtime_headers_go_before_those_of_another_release(machine, toolkit):
+    machine.put("more/cuda_runtime_api.h", b"#define CUDART_VERSION 13020\n")
+    machine.put("more/other.h")
+    toolkit("--include", "more")
+    assert "13000" in (toolkit.folder / "include/cuda_runtime_api.h").read_text()
+    assert (toolkit.folder / "include/other.h").exists()

@@ -45,7 +45,7 @@ def make_toolkit(folder: Path, options: Options) -> Toolkit:
         raise UserError(f"{nvcc} is of CUDA {compiler.cuda}, not of {options.cuda or CUDA_MAJORS}")
     if compiler.bin.is_relative_to(folder.resolve()):
         raise UserError(f"the nvcc found is the one in {folder}; name the real one with --nvcc")
-    includes = find_includes([*options.include, *compiler.includes], compiler.cuda).all
+    includes = _header_folders(options.include, compiler)
     # Libraries lie beside their headers, in a toolkit and in a wheel.
     roots = [each.resolve().parent for each in includes if each.name == "include"]
     real_folders = [*compiler.library_folders, *find_library_folders(roots)]
@@ -77,6 +77,13 @@ def as_text(toolkit: Toolkit) -> str:
             f"no header tells the generation of {shim.generation.library}; took {shim.soname}"
         )
     return "\n".join(map(printable, lines))
+
+
+def _header_folders(given: Sequence[Path], compiler: Compiler) -> Sequence[Path]:
+    """The user's go first, unless they hold another release's runtime: CCCL refuses that mixture."""
+    users_first = find_includes([*given, *compiler.includes], compiler.cuda)
+    own_first = find_includes([*compiler.includes, *given], compiler.cuda)
+    return users_first.all if users_first.cuda == own_first.cuda else own_first.all
 
 
 def _add_compiler(compiler: Compiler, new: Path) -> None:
