@@ -1,6 +1,7 @@
 """PyTorch from PyPI, installed without NVIDIA's wheels."""
 
 import json
+import re
 
 import pytest
 
@@ -70,6 +71,11 @@ def test_the_repaired_wheel_trains_alone_and_reaches_nvidias_wheels_once_they_ar
         "repair", applications.torch_wheel(version), "-o", machine.home / "out", "--extra", "cuda"
     )
     site = unpack(next((machine.home / "out").iterdir()), machine.home / "site-packages")
+    metadata = next(site.glob("*.dist-info/METADATA")).read_text()
+    required = re.findall(
+        r"(?m)^Requires-Dist: (?!.*extra ==)((?:nvidia|cuda-toolkit)[^ =;]*)", metadata
+    )
+    assert required in (["nvidia-nvtx-cu12"], ["cuda-toolkit[nvtx]"])  # NVTX has no shim.
 
     absent = check(machine, site, needs)
     assert_same_on_the_cpu(absent, expected)

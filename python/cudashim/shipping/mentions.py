@@ -13,7 +13,8 @@ from .identities import stem_of
 _FILE_NAME = re.compile(rb"lib[\w.+*?{%$\[-]+")
 _ANY_NAME = re.compile(rb"lib[*?{%$\[]")  # Such as lib{name}.so, which alone says nothing.
 _WILDCARD = re.compile(r"[*?{%$\[]")
-_PATHFINDER = b"load_nvidia_dynamic_lib"  # It raises if a library is not there.
+_PATHFINDER = "load_nvidia_dynamic_lib"  # It raises if a library is not there.
+_CATCHES_ABSENCE = re.compile(r"\b(Base)?Exception\b|DynamicLibNotFoundError")
 _OPENERS = {"CDLL", "PyDLL", "LoadLibrary", "dlopen", "load_library"}
 _LOOK_UPS = {"distribution", "get_distribution", "files", "version"}  # Of an installed package.
 
@@ -61,7 +62,9 @@ class MentionFinder:
         names_vendor = any(vendor in source for vendor in self._vendors)
         if names_vendor or any(mention.text.startswith(self._stems) for mention in mentions):
             needed = self._needed_at_import(source)
-        if _PATHFINDER in source:
+        if _PATHFINDER.encode() in source and _does_without_pathfinder(source):
+            mentions |= {Mention(f"{name}*", by) for name in self._quoted_libraries(source)}
+        elif _PATHFINDER.encode() in source:
             needed |= self._quoted_libraries(source)
         elif _ANY_NAME.search(source) and any(opener.encode() in source for opener in _OPENERS):
             mentions |= {Mention(name, by) for name in self._quoted_libraries(source)}
@@ -76,11 +79,8 @@ class MentionFinder:
 
     def _needed_at_import(self, source: bytes) -> set[str]:
         """The libraries that an import always opens, or whose wheels it imports or looks up."""
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                module = ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError):  # Such as code for a newer Python.
+        module = _parse(source)
+        if module is None:
             return set()
         strings, called, imported = [], set(), set()
         for node in _run_at_import(module):
@@ -101,6 +101,41 @@ class MentionFinder:
             if is_looked_up or packages.intersection(map(posixpath.dirname, variant.wheel_folders)):
                 needed.add(variant.soname)
         return needed
+
+
+def _parse(source: bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):  # Such as code for a newer Python.
+        return None
+
+
+def _does_without_pathfinder(source: bytes) -> bool:
+    """Whether each use of it stands in a `try` that catches a missing library, and goes on."""
+    module = _parse(source)
+    if module is None:
+        return False
+    aliases = (node for node in ast.walk(module) if isinstance(node, ast.alias))
+    names = {_PATHFINDER, *(alias.asname for alias in aliases if alias.name == _PATHFINDER)} - {
+        None
+    }
+
+    def uses_in(scope: ast.AST) -> set[ast.AST]:
+        nodes = ast.walk(scope)
+        return {node for node in nodes if getattr(node, "attr", getattr(node, "id", "")) in names}
+
+    forgiving = (node for node in ast.walk(module) if isinstance(node, ast.Try) and _forgives(node))
+    guarded = {use for block in forgiving for statement in block.body for use in uses_in(statement)}
+    return bool(guarded) and guarded == uses_in(module)
+
+
+def _forgives(block: ast.Try) -> bool:
+    for handler in block.handlers:
+        if handler.type is None or _CATCHES_ABSENCE.search(ast.unparse(handler.type)):
+            return not any(isinstance(node, ast.Raise) for node in ast.walk(handler))
+    return False
 
 
 def _run_at_import(module: ast.Module) -> Iterator[ast.AST]:
