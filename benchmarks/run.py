@@ -6,10 +6,10 @@ from pathlib import Path
 
 import calls
 import chart
-import search
+import package
 import starting
 
-import tools
+import search
 from support.machine import Machine
 
 GROUPS = {
@@ -18,8 +18,8 @@ GROUPS = {
     "first-call": search.first_call,
     "registration": starting.registration,
     "growth": search.growth,
-    "size": tools.sizes,
-    "python": tools.python_side,
+    "size": package.sizes,
+    "python": package.python_side,
     "programs": starting.real_programs,
 }
 
