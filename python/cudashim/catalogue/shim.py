@@ -101,5 +101,6 @@ class Shim:
         return next(filter(Path.is_file, paths), self.generation.manifest_path)
 
 
-def shims_of(generation: Generation, system: str = "linux") -> list[Shim]:
-    return [Shim(generation, cuda, system) for own, cuda in generation.variants if own == system]
+def shims_of(generation: Generation) -> list[Shim]:
+    """Those for Linux. `Catalogue.on` gives another system's."""
+    return [Shim(generation, cuda) for cuda in generation.majors]
