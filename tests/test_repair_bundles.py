@@ -198,9 +198,9 @@ def refusal(machine, path):
 @pytest.mark.parametrize("input", ["app", "app/_ext.so"])
 def test_a_need_that_the_output_would_no_longer_find_is_refused(machine, input):
     helper = build.shared_library("int help;\n", "libhelper.so")
-    machine.install("shared", helper)
+    machine.install("helpers", helper)
     machine.install(
-        "app", module(nvidia.runtime(), "-Wl,--no-as-needed,-rpath,$ORIGIN/../shared", helper)
+        "app", module(nvidia.runtime(), "-Wl,--no-as-needed,-rpath,$ORIGIN/../helpers", helper)
     )
     assert "_ext.so needs libhelper.so, which would not be found" in refusal(
         machine, machine.home / input
