@@ -24,7 +24,7 @@ MOST_FUNCTIONS = 65535  # The slow path gets a function's number in 16 bits.
 
 # What the shims take from the C library. One that exported such a name would call itself.
 USED_BY_SHIMS = frozenset(
-    """__errno_location __register_atfork __stack_chk_fail __stack_chk_guard __tsan_acquire
+    """__cxa_atexit __cxa_finalize gnu_get_libc_version __errno_location __register_atfork __stack_chk_fail __stack_chk_guard __tsan_acquire
     __tsan_release abort bcmp calloc dl_iterate_phdr dlclose dlerror dlinfo dlopen dlsym free
     getauxval malloc memchr memcmp memcpy memmove memset mprotect program_invocation_name
     __progname_full pthread_getspecific pthread_key_create pthread_key_delete pthread_self

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "bind/lifetime.hpp"
 #include "os/process.hpp"
 #include "search/explain.hpp"
 #include "search/search.hpp"
@@ -61,6 +62,7 @@ void publish_found(Arena& arena, const Library& library, const SearchResult& res
     warnings.add_all(arena, library.after_loading(arena, result));
   Outcome* outcome = keep(library.state, result, words);
   if (outcome == nullptr) return;
+  if (library.state.found == nullptr) keep_alive_for_users(arena, library.target, result);
   const Outcome* none = nullptr;
   const bool published = library.runtime != nullptr ? library.runtime->publish(library, *outcome)
                                                     : library.state.found.replace(none, outcome);

@@ -22,11 +22,14 @@ struct Module {
   Text rpath;   // Empty where a RUNPATH overrides it.
   Text runpath;
   List<Text> needs;
-  std::uintptr_t address = 0;
+  std::uintptr_t address = 0;  // Where a loaded one starts, and where it ends.
+  std::uintptr_t end = 0;
   bool is_program = false;
   bool is_shim = false;
-  bool is_link_stub = false;  // Asked only of the library that is searched for.
   bool holds_this_code = false;
+  // These two are about the library that is searched for.
+  bool is_link_stub = false;
+  bool has_static_shim = false;
 };
 
 // Fills in all but the path. Any bytes are safe to give.
@@ -78,5 +81,8 @@ enum class Open : std::uint8_t { local, global, only_if_loaded };
 // Null on failure, with the loader's own words in `error`.
 void* open_library(Arena& arena, Text path, Open how, Text& error);
 void close_library(void* handle);
+
+// Whether `handle` is that of this loaded module.
+bool is_opened_as(const Module& module, void* handle);
 
 }  // namespace cudashim::os

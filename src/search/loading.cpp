@@ -4,6 +4,7 @@
 #include "search/judging.hpp"
 #include "search/search.hpp"
 #include "search/settings.hpp"
+#include "search/users.hpp"
 
 namespace cudashim {
 namespace {
@@ -63,13 +64,6 @@ class Loading {
         arena_.join(target_.soname, ": with it: ", path, ": ", loaded ? "loaded" : error));
   }
 
-  const os::Module* loaded_as(View soname) {
-    for (const os::Module& module : modules_) {
-      if (os::answers_to(module, soname)) return &module;
-    }
-    return nullptr;
-  }
-
   // The file `name` beside the library, or beside the link to it. Empty if there is none.
   Text beside(View name) {
     for (const Text& library : {candidate_.real_path, candidate_.path}) {
@@ -104,7 +98,7 @@ class Loading {
     for (const Text& needed : candidate_.module.needs) {
       for (const Target* const* relative = target_.family; *relative != nullptr; ++relative) {
         if (*relative == &target_ || !equals_ignoring_case(needed, (*relative)->soname)) continue;
-        const os::Module* loaded = loaded_as(needed);
+        const os::Module* loaded = loaded_as(modules_, needed);
         const bool has_drop_in = loaded != nullptr && loaded->is_shim;
         if (has_drop_in == (which == Companions::behind_a_drop_in)) {
           load_companion(**relative, loaded);
@@ -143,7 +137,7 @@ class Loading {
         if (!plugin) continue;
         name = plugin->module.soname;
       }
-      if (const os::Module* loaded = loaded_as(name)) {
+      if (const os::Module* loaded = loaded_as(modules_, name)) {
         warn_if_mixed(name, *loaded, path);
         continue;
       }
@@ -156,7 +150,7 @@ class Loading {
   // What a library off the loader's paths needs from its own folder, each before its user.
   void load_neighbours(const os::Module& module, int depth) {
     for (const Text& needed : module.needs) {
-      if (loaded_as(needed) != nullptr || !visited_.insert(arena_, needed)) continue;
+      if (loaded_as(modules_, needed) != nullptr || !visited_.insert(arena_, needed)) continue;
       const Text path = beside(needed);
       const std::optional<Candidate> neighbour = path.empty() ? std::nullopt : if_sound(path);
       if (!neighbour) continue;

@@ -55,7 +55,12 @@ class Search {
     consider_postponed();
     if (!winner_) look_for_other_majors();
     const Override overridden = scope_.pins.empty() ? Override::none : Override::pinned;
-    return {winner_ ? &seen_[*winner_] : nullptr, handle_, overridden, seen_, warnings_};
+    return {winner_ ? &seen_[*winner_] : nullptr,
+            handle_,
+            overridden,
+            seen_,
+            warnings_,
+            scope_.modules};
   }
 
  private:
@@ -163,7 +168,7 @@ class Search {
 
 SearchResult search(Arena& arena, const Request& request) {
   const Target& target = request.target;
-  if (is_disabled(arena, target)) return {nullptr, nullptr, Override::disabled, {}, {}};
+  if (is_disabled(arena, target)) return {nullptr, nullptr, Override::disabled, {}, {}, {}};
   const List<os::Module> modules = os::loaded_modules(arena, target.soname, target.stub);
   const Pins pins =
       request.goal == Goal::already_loaded ? Pins() : read_pins(arena, target, modules);

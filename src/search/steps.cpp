@@ -8,6 +8,7 @@
 #include "search/judging.hpp"
 #include "search/python.hpp"
 #include "search/settings.hpp"
+#include "search/users.hpp"
 #include "system.hpp"
 
 namespace cudashim {
@@ -31,28 +32,8 @@ void add_wheel_folders(const Scope& scope, Places& places, View site) {
   }
 }
 
-enum class Users : std::uint8_t { direct, with_ancestors };
-
-// The modules that contain or link a shim of this library, last loaded first. Their ancestors are
-// the modules that brought them in.
 List<const os::Module*> users_of_shim(const Scope& scope, Users which) {
-  const bool with_ancestors = which == Users::with_ancestors;
-  List<const os::Module*> users;
-  StringSet names;
-  // Backwards, since a module comes after the one that brought it in.
-  for (std::size_t i = scope.modules.size(); i-- > 0;) {
-    const os::Module& module = scope.modules[i];
-    bool uses = module.holds_this_code || (with_ancestors && module.is_program);
-    for (const Text& needed : module.needs) {
-      uses = uses || os::is_same_library(needed, scope.target.soname) ||
-             os::is_same_library(needed, scope.target.private_soname) || names.has(needed);
-    }
-    if (!uses) continue;
-    users.add(scope.arena, &module);
-    if (with_ancestors || module.is_shim) names.insert(scope.arena, module.soname);
-    if (with_ancestors) names.insert(scope.arena, name_of(module.path));
-  }
-  return users;
+  return users_of_shim(scope.arena, scope.modules, scope.target, which);
 }
 
 }  // namespace

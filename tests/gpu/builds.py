@@ -16,6 +16,7 @@ class Case:
     libraries: tuple = ("cudart",)
     other_module: str = ""
     starts_absent: bool = False
+    in_python: bool = False  # As a module that Python opens, in place of a program.
 
 
 CASES = {
@@ -33,6 +34,10 @@ CASES = {
 DEVICE_CASES = {
     "graph": Case(("graph.cu",)),
     "errors": Case(("errors.cu",)),
+    "exit-handles": Case(("exit_handles.cu",), libraries=("cudart", "cublas", "cudnn")),
+    "exit-in-python": Case(
+        ("exit_handles.cu",), libraries=("cudart", "cublas", "cudnn"), in_python=True
+    ),
     "fork": Case(("fork.cu",), libraries=("cudart", "cuda")),
     "jit": Case(("jit.cu",), libraries=("cudart", "nvrtc", "nvJitLink")),
 } | {

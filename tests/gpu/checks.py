@@ -19,6 +19,7 @@ FRAMEWORKS = {
 }
 # PyTorch opens these by NVIDIA's names, which a drop-in answers to and a private shim does not.
 OPENED_BY_TORCH = ("cuda", "nvrtc")
+_RUN_MODULE = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).run())"
 
 
 def observe(command, environment):
@@ -47,8 +48,10 @@ def program(case, builder, folder, toolkit):
             return f"skipped, as the toolkit has no {name}"
     folder.mkdir(parents=True, exist_ok=True)
     builder.compile(case, folder)
+    opener = [sys.executable, "-c", _RUN_MODULE] if case.in_python else []
     commands = {
-        form: [builder.link(case, folder, form, folder / form)] for form in ("direct", *FORMS)
+        form: [*opener, builder.link(case, folder, form, folder / form, case.in_python)]
+        for form in ("direct", *FORMS)
     }
     if not case.starts_absent:
         # NVIDIA's own libraries, which open the driver by name, get ours.

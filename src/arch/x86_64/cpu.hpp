@@ -29,4 +29,12 @@ inline bool only_returns(View code, std::uint16_t value) {
          starts_with(slice(code, 5), "\xc3");  // mov $value, %eax; ret
 }
 
+// The address that the short function `code`, which lies at `start`, passes on as a second
+// argument. 0 if it has no such instruction.
+inline std::uint64_t second_argument(View code, std::uint64_t start) {
+  const std::size_t at = slice(code, 0, 32).find("\x48\x8d\x35");  // lea offset(%rip), %rsi
+  if (at == View::npos) return 0;
+  return start + at + 7 + read_at<std::int32_t>(code, at + 3).value_or(0);
+}
+
 }  // namespace cudashim::cpu

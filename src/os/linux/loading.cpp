@@ -17,27 +17,6 @@ namespace {
 constexpr auto kSystemLibraries =
     string_array("libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++");
 
-struct Holder {
-  const void* address;
-  std::uintptr_t base = 0;
-  parse::Elf image = {0, nullptr, 0};
-};
-
-// The module that holds `address`. The caller keeps it from being unloaded.
-Holder holder_of(const void* address) {
-  Holder holder = {address};
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t /*size*/, void* context) {
-        Holder& found = *static_cast<Holder*>(context);
-        if (!holds(*info, found.address)) return 0;
-        found.base = info->dlpi_addr;
-        found.image = image_of(*info);
-        return 1;
-      },
-      &holder);
-  return holder;
-}
-
 // The loader's own lock orders this after another thread's dlopen, which no sanitizer can see.
 // Volatile, or the compiler moves the read into the caller.
 __attribute__((no_sanitize("thread"), noinline)) const void* address_inside(
@@ -68,11 +47,17 @@ void* open_library(Arena& arena, Text path, Open how, Text& error) {
   return handle;
 }
 
+bool is_opened_as(const Module& module, void* handle) {
+  const link_map* map = link_map_of(handle);
+  const auto inside = map != nullptr ? reinterpret_cast<std::uintptr_t>(address_inside(map)) : 0;
+  return inside >= module.address && inside < module.end;
+}
+
 void close_library(void* handle) { dlclose(handle); }
 
 Exports::Exports(void* handle) : handle_(handle), image_(0, nullptr, 0) {
-  link_map* map = nullptr;
-  if (dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
+  const link_map* map = link_map_of(handle);
+  if (map == nullptr) return;
   const Holder holder = holder_of(address_inside(map));
   // A tool that wraps dlopen may have handed us anything, one of our own included.
   if (is_shim(holder.image)) return;

@@ -1,6 +1,7 @@
 // What is loaded in this process.
 #include "os/linux/modules.hpp"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <sys/auxv.h>
 
@@ -48,9 +49,17 @@ bool is_link_stub(const parse::Elf& image, const StubMarks& marks) {
   return marked;
 }
 
+bool has_record_with(const parse::Elf& image, View field) {
+  for (std::size_t i = 0; const auto record = image.note("shim-record", i); ++i) {
+    if (contains(*record, field)) return true;
+  }
+  return false;
+}
+
 struct Listing {
   Arena& arena;
   View soname;
+  View record_field;  // What the record of this library's shim says.
   const StubMarks& marks;
   List<Module> modules;
 };
@@ -63,10 +72,13 @@ int add_module(dl_phdr_info* info, std::size_t /*size*/, void* context) {
   const char* name = info->dlpi_name != nullptr ? info->dlpi_name : "";
   module.path = module.is_program ? program_as_started() : listing.arena.join(name);
   module.is_link_stub = is_named(module, listing.soname) && is_link_stub(image, listing.marks);
+  module.has_static_shim = !module.is_shim && has_record_with(image, listing.record_field);
   module.holds_this_code = holds(*info, reinterpret_cast<const void*>(&add_module));
   for (std::size_t i = info->dlpi_phnum; i-- > 0;) {
     const Elf64_Phdr& part = info->dlpi_phdr[i];
-    if (part.p_type == PT_LOAD) module.address = info->dlpi_addr + part.p_vaddr;
+    if (part.p_type != PT_LOAD) continue;
+    module.address = info->dlpi_addr + part.p_vaddr;
+    if (module.end == 0) module.end = module.address + part.p_memsz;
   }
   listing.modules.add(listing.arena, module);
   return 0;
@@ -105,6 +117,25 @@ bool holds(const dl_phdr_info& info, const void* address) {
   return false;
 }
 
+Holder holder_of(const void* address) {
+  Holder holder = {address};
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t /*size*/, void* context) {
+        Holder& found = *static_cast<Holder*>(context);
+        if (!holds(*info, found.address)) return 0;
+        found.base = info->dlpi_addr;
+        found.image = image_of(*info);
+        return 1;
+      },
+      &holder);
+  return holder;
+}
+
+link_map* link_map_of(void* handle) {
+  link_map* map = nullptr;
+  return dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map : nullptr;
+}
+
 bool is_shim(const parse::Elf& image) { return image.note("cudashim").has_value(); }
 
 parse::Fault describe_file(Arena& arena, View bytes, const StubMarks& marks, Module& module) {
@@ -122,7 +153,7 @@ bool is_named(const Module& module, View soname) {
 bool answers_to(const Module& module, View name) { return equals(module.soname, name); }
 
 List<Module> loaded_modules(Arena& arena, View soname, const StubMarks& marks) {
-  Listing listing = {arena, soname, marks, {}};
+  Listing listing = {arena, soname, arena.join(" generation=", soname, " "), marks, {}};
   dl_iterate_phdr(add_module, &listing);
   return listing.modules;
 }

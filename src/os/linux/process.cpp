@@ -14,12 +14,9 @@
 
 #include "cpu.hpp"
 #include "os/files.hpp"
+#include "os/linux/c_library.hpp"
 
-// What pthread_atfork calls. The wrapper itself comes from a static library that many
-// distributions build without branch-protection marks, which would cost the shim its own.
 // NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" int __register_atfork(void (*)(), void (*)(), void (*)(), void* module);
-extern "C" __attribute__((visibility("hidden"))) void* __dso_handle;
 extern "C" __attribute__((weak)) void __tsan_acquire(const void* address);
 extern "C" __attribute__((weak)) void __tsan_release(const void* address);
 // NOLINTEND(bugprone-reserved-identifier)
@@ -29,6 +26,11 @@ namespace {
 
 // A key, not thread_local: glibc aborts when it cannot allocate the latter. 0 is none yet.
 std::atomic<pthread_key_t> key_plus_one;
+
+// A process has about a thousand keys, and may open and close a plugin more often than that.
+void delete_key(void* /*unused*/) {
+  if (const pthread_key_t key = key_plus_one.exchange(0)) pthread_key_delete(key - 1);
+}
 
 }  // namespace
 
@@ -80,7 +82,6 @@ void sleep_a_millisecond() {
 bool was_killed(std::uintptr_t /*thread*/) { return false; }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
-  // With our module's handle, glibc forgets these when a plugin with the static form is closed.
   __register_atfork(before, in_parent, in_child, static_cast<void*>(&__dso_handle));
 }
 
@@ -98,13 +99,18 @@ std::uintptr_t thread_word() {
 }
 
 void set_thread_word(std::uintptr_t value) {
-  if (key_plus_one == 0) {
+  pthread_key_t key = key_plus_one;
+  if (key == 0) {
     pthread_key_t created = 0;
-    pthread_key_t none = 0;
     if (pthread_key_create(&created, nullptr) != 0) return;
-    if (!key_plus_one.compare_exchange_strong(none, created + 1)) pthread_key_delete(created);
+    if (key_plus_one.compare_exchange_strong(key, created + 1)) {
+      key = created + 1;
+      __cxa_atexit(delete_key, nullptr, static_cast<void*>(&__dso_handle));
+    } else {
+      pthread_key_delete(created);
+    }
   }
-  pthread_setspecific(key_plus_one - 1, reinterpret_cast<void*>(value));
+  pthread_setspecific(key - 1, reinterpret_cast<void*>(value));
 }
 
 ErrorCodeGuard::ErrorCodeGuard() : codes_(errno) {}

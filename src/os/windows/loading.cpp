@@ -94,6 +94,10 @@ void* open_library(Arena& arena, Text path, Open how, Text& error) {
   return nullptr;
 }
 
+bool is_opened_as(const Module& module, void* handle) {
+  return module.address == reinterpret_cast<std::uintptr_t>(handle);
+}
+
 void close_library(void* handle) { FreeLibrary(static_cast<HMODULE>(handle)); }
 
 Exports::Exports(void* handle) : handle_(handle) {

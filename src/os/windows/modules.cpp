@@ -94,6 +94,7 @@ List<Module> loaded_modules(Arena& arena, View /*soname*/, const StubMarks& /*ma
     Module module = describe(arena, parse::Pe(bytes, parse::Pe::Layout::loaded));
     module.path = path_of(arena, handle);
     module.address = reinterpret_cast<std::uintptr_t>(handle);
+    module.end = module.address + bytes.size();
     module.is_program = modules.empty();
     module.holds_this_code =
         reinterpret_cast<std::uintptr_t>(&hold) - module.address < bytes.size();

@@ -11,6 +11,11 @@ namespace {
 // An index, not thread_local: a DLL without an entry point sets up nothing. 0 is none yet.
 std::atomic<DWORD> index_plus_one;
 
+// Runs when a plugin with the static form is unloaded: a process has only about a thousand indexes.
+__attribute__((destructor)) void free_index() {
+  if (const DWORD index = index_plus_one.exchange(0)) TlsFree(index - 1);
+}
+
 }  // namespace
 
 Text variable(Arena& arena, const char* name) {

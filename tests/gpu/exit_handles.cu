@@ -1,0 +1,41 @@
+// Live objects of the libraries are destroyed from a global's destructor and from atexit. The
+// globals are made before any library is loaded.
+#include <cublas_v2.h>
+#include <cudnn.h>
+
+#include <cstdlib>
+
+#include "cases.hpp"
+
+namespace {
+
+struct Objects {
+  bool create() {
+    return SHOW(cudaMalloc(&memory, 16)) && SHOW(cublasCreate(&blas)) && SHOW(cudnnCreate(&dnn));
+  }
+  void destroy() const {
+    SHOW(cudnnDestroy(dnn));
+    SHOW(cublasDestroy(blas));
+    SHOW(cudaFree(memory));
+  }
+
+  void* memory = nullptr;
+  cublasHandle_t blas = nullptr;
+  cudnnHandle_t dnn = nullptr;
+};
+
+struct Global : Objects {
+  ~Global() { destroy(); }
+} global;
+
+Objects for_earlier_handler, for_later_handler;
+
+}  // namespace
+
+int run() {
+  std::atexit([] { for_earlier_handler.destroy(); });
+  const bool created =
+      global.create() && for_earlier_handler.create() && for_later_handler.create();
+  std::atexit([] { for_later_handler.destroy(); });
+  return expect(created ? 1 : 0, 1);
+}
