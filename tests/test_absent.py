@@ -17,6 +17,7 @@ def test_every_runtime_function_says_no_device(machine, form, cuda):
     manifest = catalogue.manifest("cudart", cuda)
     special = {
         "cudaGetDeviceCount": (100, {0: 0}),
+        "cudaGetExportTable": (100, {0: 0}),
         "cudaDriverGetVersion": (0, {0: 0}),
         "cudaRuntimeGetVersion": (0, {0: 1000 * cuda + 10 * manifest.release.minor}),
         "__cudaPushCallConfiguration": (0, {}),
@@ -47,8 +48,10 @@ def test_every_driver_function_says_not_initialised(machine, form):
     for name, answer in answers.items():
         if name in ("cuGetErrorName", "cuGetErrorString"):
             assert (answer.code, list(answer.written)) == (1, [1])  # An address is no known code.
-        else:
-            assert (answer.code, answer.written) == special.get(name, (3, {})), name
+        elif name in special:
+            assert (answer.code, answer.written) == special[name], name
+        else:  # test_absent_results.py compares the results with the real driver's.
+            assert answer.code == 3, name
     assert errors == ""
 
 
@@ -81,7 +84,7 @@ def test_error_names_come_from_the_headers_and_our_own_code_explains(machine, fo
     )
     assert "libcuda.so.1 not found" in no_device[4]
     assert uninitialised[4] == no_device[4]
-    assert unknown == ["unknown status code"] * 2 + ["2"] + ["unknown status code"] * 2
+    assert unknown == ["unrecognized error code"] * 2 + ["2", "(null)", "(null)"]
 
 
 HOST_SIDE = r"""

@@ -18,7 +18,8 @@ RESULTS = {
     r".* (cublas|cublasLt|cudnn)GetCudartVersion": lambda shim: 1000 * shim.cuda,
     r"size_t \w+GetVersion": lambda shim: shim.manifest.release.encode((10000, 100, 1)),
     r".* (cudnnGetMaxDeviceVersion|cublasLtDisableCpuInstructionsSetMask)": 0,
-    r".* (cuptiGetResultString|cuptiGetErrorMessage)": 1,  # The test passes no known code.
+    r".* cuptiGetResultString": 1,  # The test passes no known code.
+    r".* cuptiGetErrorMessage": 0,
     r"int (cublasI[sdcz]am(in|ax)|InitializeInjectionNvtx\w*|cuptiOpenMpInitialize\w*)": 0,
     r"int nvshmem\w*_init_status": 0,
     r"int nvshmem\w*(_my_pe|_n_pes|_translate_pe|_int_g(_\w+)?|_int_atomic_\w+)": -1,
@@ -34,7 +35,7 @@ PRINTED = {
     "cuDoubleComplex": ("struct { double x, y; }", "%g %g", "r.x, r.y", "nan nan"),
     "CUfileError_t": ("struct { int x, y; }", "%d %d", "r.x, r.y", "5001 0"),
     "ncclTeam_t": ("struct { int x, y, z; }", "%d %d %d", "r.x, r.y, r.z", "0 -1 0"),
-    "const char *": ("const char*", "%s", "r", "unknown status code"),
+    "const char *": ("const char*", "%s", "r", None),
     **dict.fromkeys(
         ["half", "__half", "__nv_bfloat16"], ("struct { short x; }", "%x", "r.x", "7fff")
     ),
@@ -42,6 +43,7 @@ PRINTED = {
 QUERY = r"(?!cufftDevice)\w*(GetVersion(_v2)?|GetProperty)|nvrtcVersion|nvJitLinkVersion"
 WRITE_THOUGH_FAILING = (
     r"nvmlDeviceGetCount\w*|cudnnGetLastErrorString|cuptiGet(ResultString|ErrorMessage)"
+    r"|cudnnCreate|cusolver(Dn|Sp)Create|cublasAlloc|cuptiDevice(Supported|VirtualizationMode)"
     r"|nvshmem_info_get_\w+|nvshmemx_vendor_get_version_info"
 )
 OTHERS = [(name, cuda) for name, cuda in catalogue.SHIMS if name not in ("cuda", "cudart")]
@@ -98,6 +100,8 @@ def assert_printed_results(machine, shim):
     for function, line in zip(functions, lines, strict=True):
         if function.name.endswith("ncclGetLastError"):
             assert line.startswith("cudashim: libnccl.so.2 not found")
+        elif function.type == "const char *":
+            assert line == shim.generation.absent.unknown_name
         else:
             assert line == (
                 "0 0" if function.name == "cuFileGetVersion" else PRINTED[function.type][3]

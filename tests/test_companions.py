@@ -6,23 +6,14 @@ from support import build
 from support.python import evaluate, make_venv
 
 
-def versioned(soname, source, *flags):
-    """A fake with the real library's symbol version, as those that import from it expect."""
-    script = (
-        build.made_once(
-            soname, lambda path: (path / "map").write_text(f"{soname} {{ global: *; }};")
-        )
-        / "map"
-    )
-    return build.shared_library(source + "\n", soname, f"-Wl,--version-script={script}", *flags)
-
-
 def lt(tag, more=""):
-    return versioned("libcublasLt.so.12", f"int cublasLtCreate(void) {{ return {tag}; }} {more}")
+    return build.versioned(
+        "libcublasLt.so.12", f"int cublasLtCreate(void) {{ return {tag}; }} {more}"
+    )
 
 
 def blas(companion, calls="cublasLtCreate"):
-    return versioned(
+    return build.versioned(
         "libcublas.so.12",
         f"int {calls}(void); int cublasCreate_v2(void) {{ return {calls}(); }}",
         companion,
@@ -87,7 +78,7 @@ def test_only_then_is_the_companion_made_global(machine, wheel):
 
 
 def jit(*symbols):
-    return versioned(
+    return build.versioned(
         "libnvJitLink.so.12", "".join(f"int {name}(void) {{ return 4; }}" for name in symbols)
     )
 
@@ -97,7 +88,7 @@ def sparse():
         "int __nvJitLinkCreate_12_4(void); int cusparseCreate(void) { return"
         " __nvJitLinkCreate_12_4(); }"
     )
-    return versioned("libcusparse.so.12", source, jit("__nvJitLinkCreate_12_4"))
+    return build.versioned("libcusparse.so.12", source, jit("__nvJitLinkCreate_12_4"))
 
 
 def test_a_wheels_cusparse_gets_the_neighbouring_wheels_nvjitlink(machine, form):

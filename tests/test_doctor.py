@@ -1,5 +1,7 @@
 """cudashim doctor."""
 
+import base64
+import hashlib
 import json
 
 import pytest
@@ -255,3 +257,73 @@ def test_the_table_has_colour_on_a_terminal_only_and_paths_stay_text(machine):
     on_terminal = "import pty, sys; pty.spawn([sys.executable, '-m', 'cudashim', 'doctor'])"
     assert "\x1b[1mLibrary" in machine.python("-c", on_terminal).stdout
     assert "\x1b" not in machine.python("-c", on_terminal, NO_COLOR="1").stdout
+
+
+def test_check_exits_with_1_only_where_there_is_a_problem(gpu_machine):
+    def status(*options):
+        command = ("-m", "cudashim", "doctor", "--cuda", "13", *options)
+        return gpu_machine.python(*command, check=False).returncode
+
+    assert (status(), status("--check")) == (0, 1)
+    install_driver(gpu_machine, driver())
+    assert status("--check", "--json") == 0
+
+
+@pytest.mark.parametrize("name", ["libcuda.so.535.1", "libcuda.so.1"])
+def test_a_bundled_driver_that_hides_the_systems_is_named(gpu_machine, name):
+    install_driver(gpu_machine, driver())
+    bundled = gpu_machine.put(f"app/{name}", driver(init=803))
+    if name != "libcuda.so.1":
+        gpu_machine.link("app/libcuda.so.1", name)
+    (problem,) = examine(gpu_machine, "--cuda", "13", LD_LIBRARY_PATH=bundled.parent)[0]["problems"]
+    assert problem["cure"].startswith(f"{bundled} hides the system's driver, /run/opengl-driver/")
+
+
+def test_a_compat_driver_that_finds_no_device_is_no_mismatch(gpu_machine):
+    install_driver(gpu_machine, driver(init=100), "595.45", "/usr/local/cuda/compat")
+    found = examine(gpu_machine, "--cuda", "13", LD_LIBRARY_PATH="/usr/local/cuda/compat")[1]
+    assert list(found) == ["no-device"]
+
+
+def test_the_file_name_of_wsls_driver_is_no_version(gpu_machine):
+    install_driver(gpu_machine, driver(), "1.1")
+    report, found = examine(gpu_machine, "--cuda", "13")
+    assert (entry(report, "cuda")["version"], found) == (None, {})
+
+
+@pytest.mark.parametrize(("minor", "codes"), [(9, ["ptx-too-new"]), (2, []), (1, [])])
+def test_an_nvrtc_that_is_newer_than_the_driver_writes_ptx_that_will_not_load(
+    gpu_machine, minor, codes
+):
+    install_driver(gpu_machine, driver(cuda=12020))
+    source = f"int nvrtcVersion(int* a, int* b) {{ *a = 12; *b = {minor}; return 0; }}\n"
+    gpu_machine.install("/usr/local/cuda/lib64", build.shared_library(source, "libnvrtc.so.12"))
+    assert list(examine(gpu_machine, "--cuda", "12")[1]) == codes
+
+
+@pytest.mark.parametrize(
+    ("number", "version"), [(130001, "13.0 Update 1"), (130100, "13.1"), (28, "API 28")]
+)
+def test_cuptis_number_is_put_in_words(machine, number, version):
+    source = f"int cuptiGetVersion(int* v) {{ *v = {number}; return 0; }}\n"
+    machine.install("/usr/local/cuda/lib64", build.shared_library(source, "libcupti.so.13"))
+    assert entry(examine(machine, "--cuda", "13")[0], "cupti", 13)["version"] == version
+
+
+@pytest.mark.parametrize("told_by", ["query", "record"])
+def test_a_file_that_another_wheel_overwrote_has_its_own_version_and_the_clash_is_named(
+    machine, told_by
+):
+    source = "int ncclGetVersion(int* v) { *v = 22705; return 0; }\n"
+    library = build.shared_library(source if told_by == "query" else "int none;\n", "libnccl.so.2")
+    machine.install("site/nvidia/nccl/lib", library)
+    digest = base64.urlsafe_b64encode(hashlib.sha256(library.read_bytes()).digest()).rstrip(b"=")
+    for wheel, own in [("cu13-2.28.9", False), ("cu12-2.27.5", told_by == "record")]:
+        line = b"nvidia/nccl/lib/libnccl.so.2,sha256=%s,%d\n"
+        line %= (digest if own else b"other", library.stat().st_size)
+        machine.put(f"site/nvidia_nccl_{wheel}.dist-info/RECORD", line)
+    report, found = examine(machine, "--cuda", "13", **build.package_with("site"))
+    assert entry(report, "nccl", 13)["version"] == "2.27.5"
+    assert (
+        "nvidia-nccl-cu12 2.27.5 and nvidia-nccl-cu13 2.28.9 each install" in found["wheel-clash"]
+    )

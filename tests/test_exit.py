@@ -21,6 +21,8 @@ SHOW = r"""
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sys/wait.h>
+#include <unistd.h>
 #define AT_ONE_MOMENT if (std::strcmp(moment, std::getenv("MOMENT")) == 0)
 #define SHOW(f, ...) do { extern int f(...) asm(#f); std::printf(#f ": %d\n", f(__VA_ARGS__)); } while (0)
 static void *a, *b;
@@ -130,7 +132,7 @@ def test_a_module_may_be_closed_before_the_end(machine, form):
 
 
 def test_a_forked_child_ends_in_the_same_order(machine):
-    calls = f'{SYNCHRONISE} if (!n++) {{ extern int fork() asm("fork"), wait(int*) asm("wait"); std::fflush(0); if (fork()) wait(0); }}'
+    calls = SYNCHRONISE + "if (!n++) { std::fflush(0); if (fork()) wait(0); }"
     lines = machine.output(user(calls, build.link("private", "cudart")), CUDA_HOME=fragile().parent)
     ending = [*at_each_moment("cudaDeviceSynchronize: 7")[2:], "library destroyed"]
     assert lines[2:] == 2 * ending
@@ -189,12 +191,6 @@ REAL_CALLS = {
 }
 
 
-def real_library(name):
-    return {"cudart": nvidia.runtime, "cuda": nvidia.driver}.get(
-        name, lambda: nvidia.library(name)
-    )()
-
-
 @build.native_only
 @pytest.mark.parametrize(
     ("name", "form"),
@@ -202,9 +198,7 @@ def real_library(name):
     + [("cudart", form) for form in build.FORMS[1:]],
 )
 def test_a_real_library_answers_at_the_end_as_when_linked_directly(machine, name, form):
-    real = real_library(name)
-    for other in {"cublas": ["cublasLt"], "cusparse": ["nvJitLink"]}.get(name, []):
-        nvidia.library(other)
+    real = nvidia.real(name)
     env = {"LD_LIBRARY_PATH": f"{nvidia.driver().parent}:{real.parent}"}
 
     def outputs(link, moment):

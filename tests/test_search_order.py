@@ -23,23 +23,6 @@ def driver_answer(machine, **env):
     return int(tag), step
 
 
-def set_cache(machine, *folders, form="new"):
-    """The machine's own ldconfig writes the cache, so the format is the real one."""
-    configuration = machine.put("ld.so.conf", "\n".join(map(str, folders)).encode())
-    machine.run(
-        build.tool("ldconfig"),
-        "-X",
-        "-i",
-        "-c",
-        form,
-        "-f",
-        configuration,
-        "-C",
-        machine.home / "cache",
-    )
-    machine.put("/etc/ld.so.cache", machine.home / "cache")
-
-
 @build.native_only
 def test_each_step_wins_over_all_later_ones(machine, form):
     site = machine.home / "env/lib/python3.11/site-packages"
@@ -53,7 +36,7 @@ def test_each_step_wins_over_all_later_ones(machine, form):
         step: machine.install(place, build.fake(tag))
         for tag, (step, place) in enumerate(places.items())
     }
-    set_cache(machine, folders["system"])
+    machine.set_cache(folders["system"])
     env = {
         "CUDASHIM_CUDART_PATH": folders["pinned"], "CUDASHIM_PATH": folders["cudashim-path"],
         "LD_LIBRARY_PATH": f"{build.folder('dropin')}:{folders['run-path']}", "CONDA_PREFIX": machine.home / "conda",
@@ -256,8 +239,8 @@ def test_disable_hides_the_named_libraries_quietly(machine, value, expected):
 @pytest.mark.parametrize("form", ["new", "old", "compat"])
 @build.native_only
 def test_the_loaders_cache_is_read_in_each_format_and_past_a_drop_in(machine, form):
-    set_cache(
-        machine, build.folder("dropin"), machine.install("/opt/somewhere", build.fake(1)), form=form
+    machine.set_cache(
+        build.folder("dropin"), machine.install("/opt/somewhere", build.fake(1)), form=form
     )
     assert answer(machine) == (1, "system")
 
@@ -296,7 +279,7 @@ def test_the_driver_is_found_in_its_own_places_with_no_cache_and_no_path(machine
 
 @build.native_only
 def test_wsls_driver_comes_before_the_loaders_cache(machine):
-    set_cache(machine, machine.install("/opt/linux-driver", build.fake_driver(2)))
+    machine.set_cache(machine.install("/opt/linux-driver", build.fake_driver(2)))
     machine.install("/usr/lib/wsl/lib", build.fake_driver(1))
     assert driver_answer(machine) == (1, "system")
 
@@ -309,7 +292,7 @@ def test_a_compat_driver_is_used_only_where_it_is_named(machine):
     machine.install(f"/usr/lib/{TRIPLET}", build.fake_driver(1))
     assert driver_answer(machine, CUDA_HOME="/usr/local/cuda") == (1, "system")
     assert driver_answer(machine, LD_LIBRARY_PATH=compat) == (803, "run-path")
-    set_cache(machine, compat)
+    machine.set_cache(compat)
     assert driver_answer(machine) == (803, "system")
 
 
@@ -347,7 +330,7 @@ def test_the_other_major_alone_is_named_in_the_explanation(machine, where):
     folder = "/usr/local/cuda-12.4/lib64" if where == "standard" else "/opt/twelve"
     file = machine.install(folder, build.fake(12, "libcudart.so.12")) / "libcudart.so.12"
     if where == "cache":
-        set_cache(machine, folder)
+        machine.set_cache(folder)
     before = [f"open={file}"] if where == "loaded" else []
     lines = machine.output(
         build.probe(),

@@ -15,6 +15,7 @@ from cudashim.catalogue.absent_rules import (
     Struct,
     Text,
     Value,
+    Write,
     is_pointer,
 )
 from cudashim.catalogue.manifest import Function
@@ -154,9 +155,7 @@ class _Planner:
         return Body("int", 5 if has_status else 4, (f"return {call};",))
 
     def _body(self, function: Function, rule: Rule, value: Value | None, code: int) -> Body:
-        statements = [
-            f"absent::put(a{w.argument}, {self._field(w.field, code)});" for w in rule.writes
-        ]
+        statements = [self._statement(write, code) for write in rule.writes]
         fields: tuple[str, ...] = ()
         if function.kind == "void" or function.type == "void":
             result = "void"
@@ -177,11 +176,18 @@ class _Planner:
             field = Field(self._scalar_type(function, value), value)
             result = SCALARS[field.type][0]
             statements.append(f"return {self._field(field, code)};")
-        used = [write.argument + 1 for write in rule.writes]
+        used = [max(write.argument, write.size_argument or 0) + 1 for write in rule.writes]
         reads_first = any(
             word in ("property", "is-unknown", *_ERROR_WORDS) for word in _words(value, rule)
         )
         return Body(result, max([int(reads_first), *used]), tuple(statements), fields)
+
+    def _statement(self, write: Write, code: int) -> str:
+        offset = f", {write.offset}" if write.offset else ""
+        put = f"absent::put(a{write.argument}, {self._field(write.field, code)}{offset});"
+        if write.size_argument is None:
+            return put
+        return f"if (a{write.size_argument} >= {write.offset + SCALARS[write.field.type][1]}) {put}"
 
     def _scalar_type(self, function: Function, value: Scalar) -> str:
         if is_pointer(value):

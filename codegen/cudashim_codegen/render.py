@@ -24,12 +24,13 @@ MOST_FUNCTIONS = 65535  # The slow path gets a function's number in 16 bits.
 
 # What the shims take from the C library. One that exported such a name would call itself.
 USED_BY_SHIMS = frozenset(
-    """__cxa_atexit __cxa_finalize gnu_get_libc_version __errno_location __register_atfork __stack_chk_fail __stack_chk_guard __tsan_acquire
-    __tsan_release abort bcmp calloc dl_iterate_phdr dlclose dlerror dlinfo dlopen dlsym free
-    getauxval malloc memchr memcmp memcpy memmove memset mprotect program_invocation_name
-    __progname_full pthread_getspecific pthread_key_create pthread_key_delete pthread_self
-    pthread_setcancelstate pthread_setspecific realloc realpath secure_getenv strcmp strlen
-    syscall""".split()
+    """__cxa_atexit __cxa_finalize __errno_location __progname_full __register_atfork
+    __stack_chk_fail __stack_chk_guard __tsan_acquire __tsan_release abort bcmp calloc
+    dl_iterate_phdr dladdr1 dlclose dlerror dlinfo dlopen dlsym free getauxval gnu_get_libc_version
+    malloc memchr memcmp memcpy memmove memset mprotect program_invocation_name pthread_create
+    pthread_detach pthread_getspecific pthread_key_create pthread_key_delete pthread_self
+    pthread_setcancelstate pthread_setspecific pthread_timedjoin_np realloc realpath secure_getenv
+    strcmp strlen syscall""".split()
 )
 
 

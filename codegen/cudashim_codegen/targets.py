@@ -7,6 +7,8 @@ from cudashim.catalogue import Catalogue, Shim
 from cudashim.catalogue.common import common
 from cudashim.catalogue.generation import LinkStub
 
+DRIVER = "cuda"
+
 
 @dataclass(frozen=True)
 class Target:
@@ -15,6 +17,7 @@ class Target:
     wheel_folders: tuple[str, ...]
     root_folders: tuple[str, ...]
     standard_places: tuple[str, ...]
+    sibling_roots: tuple[str, ...]
     variables: tuple[str, ...]
     opens: tuple[str, ...]
     cure: str
@@ -37,12 +40,14 @@ def target_of(shim: Shim, catalogue: Catalogue) -> Target:
     requirement = catalogue.requirement(shim)
     install = f"Install it (pip install {requirement})" if requirement else "Install it"
     roots = places.driver_folders if generation.is_driver else places.roots
+    wheel_folders = [f for each in (variant, *sharing) for f in each.wheel_folders]
     return Target(
         shim=shim,
         other_sonames=_unique(name for name in other_names if name not in own_names),
-        wheel_folders=_unique(f for each in (variant, *sharing) for f in each.wheel_folders),
+        wheel_folders=_unique([*wheel_folders, *places.wheel_folders] if wheel_folders else []),
         root_folders=places.root_folders + variant.root_folders,
         standard_places=roots + variant.roots,
+        sibling_roots=() if generation.is_driver else variant.sibling_roots or places.sibling_roots,
         variables=generation.variables + common().variables,
         opens=tuple(each.soname for each in opened if not each.generation.is_driver),
         cure=generation.cure or install,
@@ -54,10 +59,11 @@ def target_of(shim: Shim, catalogue: Catalogue) -> Target:
 
 
 def _family_of(shim: Shim, catalogue: Catalogue) -> list[Shim]:
-    """Itself, what it needs, and what needs it. The driver's place says nothing of a toolkit's."""
+    """Itself, what it needs or uses, and what needs it, unless it comes with the driver."""
     others = [] if shim.generation.is_driver else [e for e in catalogue if e.cuda == shim.cuda]
     users = [other for other in others if shim in catalogue.needed_by(other)]
-    return list(dict.fromkeys([shim, *catalogue.needed_by(shim), *users]))
+    driver = catalogue.find(DRIVER, shim.cuda) if shim.generation.uses_driver else []
+    return list(dict.fromkeys([shim, *catalogue.needed_by(shim), *users, *driver]))
 
 
 def _unique(texts: Iterable[str]) -> tuple[str, ...]:

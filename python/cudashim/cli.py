@@ -47,7 +47,10 @@ def _doctor(arguments: argparse.Namespace) -> None:
 
     machine, libraries = survey.survey(arguments.cuda, arguments.timeout)
     show = report.as_json if arguments.json else report.as_text
-    print(show(machine, libraries, problems.find_problems(machine, libraries)))
+    found = problems.find_problems(machine, libraries)
+    print(show(machine, libraries, found))
+    if found and arguments.check:
+        sys.exit(1)
 
 
 def _run(arguments: argparse.Namespace) -> None:
@@ -227,6 +230,7 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("-o", "--output", type=Path, required=True, metavar="OUT")
 
     command = add("doctor", _doctor, "show what each shim would load, and what is wrong", "all")
+    command.add_argument("--check", action="store_true", help="exit with 1 if there is a problem")
     command.add_argument("--json", action="store_true")
     command.add_argument(
         "--timeout",

@@ -19,7 +19,7 @@ bool is_known(const Errors& errors, Word code) { return find_name(errors, code) 
 
 const char* error_name(const Errors& errors, Word code) {
   const char* name = find_name(errors, code);
-  return name != nullptr ? name : "unknown status code";
+  return name != nullptr ? name : errors.unknown_name;
 }
 
 const char* error_string(const Library& library, const Errors& errors, Word code) {

@@ -10,8 +10,8 @@ namespace cudashim::absent {
 
 // Stores through an argument, unless the caller passed null.
 template <typename Value>
-void put(Word argument, Value value) {
-  if (argument != 0) std::memcpy(reinterpret_cast<void*>(argument), &value, sizeof value);
+void put(Word argument, Value value, std::size_t offset = 0) {
+  if (argument != 0) std::memcpy(reinterpret_cast<void*>(argument + offset), &value, sizeof value);
 }
 
 // The part of a release that a libraryPropertyType asks for.
@@ -24,6 +24,7 @@ struct Errors {
   std::span<const std::int32_t> codes;
   const char* names;                   // Each ends with a NUL.
   std::span<const std::int32_t> ours;  // The codes that mean the library is absent.
+  const char* unknown_name;  // What the real library gives for any other code. May be null.
 };
 
 bool is_known(const Errors& errors, Word code);

@@ -2,6 +2,7 @@
 
 #include "bind/fork.hpp"
 #include "bind/outcome.hpp"
+#include "bind/requirements.hpp"
 #include "bind/slots.hpp"
 #include "exports.hpp"
 #include "os/process.hpp"
@@ -18,6 +19,9 @@ struct Binding {
   enum class Status : std::uint8_t {
     bound,   // The slots point into the real library.
     absent,  // There is no real library.
+    // It is loaded. The slots wait for the first call, which also has to provide the driver.
+    loaded,
+    unavailable,  // For now: the process lacks memory or descriptors.
     // In these two, the call comes from inside this thread's own loading of the library, such as
     // from its constructor. No slot is written: other threads must wait for the constructor.
     reentered,         // `handle` serves this one call.
@@ -47,9 +51,12 @@ Address slot_target(const Library& library, std::size_t index, Address real) {
 // Threads that race here all store the same values, so none needs to wait for another.
 void bind_every_slot(const Library& library, void* handle) {
   const os::Exports exports(handle);
+  Arena arena;
+  os::PreloadedTools tools(arena, library.target.soname, handle);
   PackedNames names(library.names);
   for (std::size_t index = 0; index < library.functions.size(); ++index) {
-    const Address real = exports.find(names.next());
+    const Text name = names.next();
+    const Address real = tools.in_front_of(name, exports.find(name));
     // The slot is read before the target is chosen: the runtime may switch it to a wrapper between.
     Address current = nullptr;
     do {
@@ -57,6 +64,16 @@ void bind_every_slot(const Library& library, void* handle) {
     } while (!replace_slot(library, index, current, slot_target(library, index, real)));
   }
   library.state.bound = true;
+}
+
+Binding after_failure(const Library& library, Trigger trigger, bool is_passing) {
+  if (trigger == Trigger::registration) return {Binding::Status::absent};
+  prepare_first_call(library, nullptr);
+  State& state = library.state;
+  if (!(is_passing ? state.warned_of_shortage : state.gave_up).exchange(true)) {
+    warn_of_failure(library);
+  }
+  return {is_passing ? Binding::Status::unavailable : Binding::Status::absent};
 }
 
 bool may_search(const State& state, Trigger trigger) {
@@ -80,11 +97,14 @@ Binding try_to_bind(const Library& library, Trigger trigger) {
     return {handle != nullptr ? Status::reentered : Status::reentered_absent, handle};
   }
 
-  if (handle == nullptr) handle = search_and_publish(library);
-  if (handle == nullptr) {
-    if (trigger != Trigger::registration) give_up(library);
-    return {Status::absent};
+  const Attempt attempt = handle != nullptr ? Attempt{handle, false} : search_and_publish(library);
+  handle = attempt.handle;
+  if (handle == nullptr) return after_failure(library, trigger, attempt.is_passing);
+  // After a failure the slots hold fallbacks, and no call would come this way again.
+  if (trigger != Trigger::call && library.target.uses_driver && !state.gave_up) {
+    return {Status::loaded, handle};
   }
+  prepare_first_call(library, handle);
   bind_every_slot(library, handle);
   return {Status::bound};
 }
@@ -99,11 +119,15 @@ Address when_symbol_is_missing(const Library& library, std::size_t index) {
   const os::CallerStateGuard caller_state;
   if (!library.warned[index].exchange(true)) {
     Arena arena;
+    // The oldest release that we know says nothing about when a function came.
+    const std::size_t release = library.functions[index].release;
+    const Text cure = release == 0
+                          ? Text()
+                          : arena.join(" It needs ", library.title, " ",
+                                       nth_string(library.releases, release), " or later.");
     log(arena, Level::warn,
         arena.join(PackedNames(library.names).after(index), " is not in ",
-                   library.state.found.load()->path, ", so this call fails. It needs ",
-                   library.title, " ",
-                   nth_string(library.releases, library.functions[index].release), " or later."));
+                   library.state.found.load()->path, ", so this call fails.", cure));
   }
   const Role role = library.role(index);
   if (library.runtime != nullptr && (role == Role::status || role == Role::launch)) {
@@ -113,10 +137,26 @@ Address when_symbol_is_missing(const Library& library, std::size_t index) {
 }
 
 // Null if another thread has found the library meanwhile.
-Address when_library_is_missing(const Library& library, std::size_t index) {
+Address when_library_is_missing(const Library& library, std::size_t index, bool is_final) {
   const bool is_launch = library.runtime != nullptr && library.role(index) == Role::launch;
   if (is_launch && !library.runtime->launch_fails(library)) return nullptr;
   const Address target = fallback_or_stop(library, index, library.fallback(index).library_missing);
+  if (!is_final) return target;
+  replace_slot(library, index, slow_entry(library, index), target);
+  return library.state.found == nullptr ? target : nullptr;
+}
+
+// For a function that registers kernels, before the others are bound.
+Address bind_one_slot(const Library& library, std::size_t index, void* handle) {
+  const os::CallerStateGuard caller_state;
+  const LoaderGuard loader_guard(&library);
+  Arena arena;
+  PackedNames names(library.names);
+  const Text name = names.after(index);
+  const Address real = os::PreloadedTools(arena, library.target.soname, handle)
+                           .in_front_of(name, os::Exports(handle).find(name));
+  if (real == nullptr) return when_symbol_is_missing(library, index);
+  const Address target = slot_target(library, index, real);
   replace_slot(library, index, slow_entry(library, index), target);
   return target;
 }
@@ -124,7 +164,8 @@ Address when_library_is_missing(const Library& library, std::size_t index) {
 }  // namespace
 
 bool ensure_bound(const Library& library, Trigger trigger) {
-  return try_to_bind(library, trigger).status == Binding::Status::bound;
+  const Binding::Status status = try_to_bind(library, trigger).status;
+  return status == Binding::Status::bound || status == Binding::Status::loaded;
 }
 
 bool is_forwarded(const Library& library, std::size_t index) {
@@ -142,14 +183,18 @@ Address resolve(const Library& library, std::size_t index) {
         const bool is_missing = target == slow_entry(library, index);
         return is_missing ? when_symbol_is_missing(library, index) : target;
       }
+      case Binding::Status::loaded: return bind_one_slot(library, index, binding.handle);
       case Binding::Status::reentered: {
         const Address real = find_function(library, index, binding.handle);
         return real != nullptr ? real : fallback_or_stop(library, index, fallback.symbol_missing);
       }
       case Binding::Status::reentered_absent:
         return fallback_or_stop(library, index, fallback.library_missing);
-      case Binding::Status::absent:
-        if (const Address target = when_library_is_missing(library, index)) return target;
+      case Binding::Status::unavailable:
+      case Binding::Status::absent: {
+        const bool is_final = binding.status == Binding::Status::absent;
+        if (const Address target = when_library_is_missing(library, index, is_final)) return target;
+      }
     }
   }
 }

@@ -12,7 +12,7 @@ enum class Trigger : std::uint8_t {
   request,       // The C API's `load`: always searches.
 };
 
-// Loads the real library and binds the slots, unless that is done. Returns whether they are bound.
+// Loads the real library and binds the slots, unless that is done. Returns whether calls reach it.
 bool ensure_bound(const Library& library, Trigger trigger);
 
 // Whether the bound library has function `index`.

@@ -61,7 +61,8 @@ struct State {
   Published<Outcome> failure;
   Published<AddedFolder> added;
   std::atomic<bool> gave_up;  // A call has failed to find the library, so calls no longer search.
-  std::atomic<bool> bound;    // Every slot has been pointed at the real library.
+  std::atomic<bool> warned_of_shortage;  // A lack of memory or descriptors is no reason to give up.
+  std::atomic<bool> bound;               // Every slot has been pointed at the real library.
   // The first outcome is stored here and not on the heap, so that a plugin which holds the static
   // form leaks nothing when it is unloaded.
   std::atomic<bool> first_is_taken;

@@ -4,6 +4,7 @@
 
 #include "bind/lifetime.hpp"
 #include "os/process.hpp"
+#include "search/driver.hpp"
 #include "search/explain.hpp"
 #include "search/search.hpp"
 #include "search/settings.hpp"
@@ -55,19 +56,36 @@ void publish_failure(State& state, const SearchResult& result, View words) {
   if (!state.failure.replace(earlier, outcome)) discard(state, outcome);
 }
 
-void publish_found(Arena& arena, const Library& library, const SearchResult& result, View words) {
+// False if there was no memory for it.
+bool publish_found(Arena& arena, const Library& library, const SearchResult& result, View words) {
   List<Text> warnings;
   warnings.add_all(arena, result.warnings);
   if (library.after_loading != nullptr)
     warnings.add_all(arena, library.after_loading(arena, result));
   Outcome* outcome = keep(library.state, result, words);
-  if (outcome == nullptr) return;
+  if (outcome == nullptr) return false;
   if (library.state.found == nullptr) keep_alive_for_users(arena, library.target, result);
   const Outcome* none = nullptr;
   const bool published = library.runtime != nullptr ? library.runtime->publish(library, *outcome)
                                                     : library.state.found.replace(none, outcome);
-  if (!published) return discard(library.state, outcome);
-  for (const Text& warning : warnings) log(arena, Level::warn, warning);
+  if (published) {
+    for (const Text& warning : warnings) log(arena, Level::warn, warning);
+  } else {
+    discard(library.state, outcome);
+  }
+  return true;
+}
+
+// The real runtime cannot be kept from a driver that is on the loader's paths. So where a variable
+// rules that driver out, the runtime is absent too.
+bool publish_if_ruled_out(Arena& arena, const Library& library) {
+  const Target* driver = library.runtime != nullptr ? driver_of(library.target) : nullptr;
+  const Text reason = driver != nullptr ? why_driver_is_ruled_out(arena, *driver) : Text();
+  if (reason.empty()) return false;
+  const Override by = is_disabled(arena, *driver) ? Override::disabled : Override::pinned;
+  publish_failure(library.state, {nullptr, nullptr, by, Shortage::none, {}, {}, {}},
+                  arena.join("cudashim: ", reason));
+  return true;
 }
 
 List<Text> added_folders(Arena& arena, const State& state) {
@@ -87,32 +105,29 @@ void* search_without_publishing(const Library& library) {
   return search(arena, {library.target, Goal::load, added_folders(arena, library.state)}).handle;
 }
 
-void* search_and_publish(const Library& library) {
+Attempt search_and_publish(const Library& library) {
   Arena arena;
   if (library.state.failure == nullptr) warn_about_unknown_names(arena, library.known_names);
+  if (publish_if_ruled_out(arena, library)) return {nullptr, false};
   const SearchResult result =
       search(arena, {library.target, Goal::load, added_folders(arena, library.state)});
   const Text explained = explain(arena, library.target, result);
   log(arena, Level::debug, explained);
   Text words = arena.join("cudashim: ", explained);
   if (words.empty()) words = kOutOfMemory;
+  bool is_kept = true;
   if (result.winner != nullptr) {
-    publish_found(arena, library, result, words);
+    is_kept = publish_found(arena, library, result, words);
   } else {
     publish_failure(library.state, result, words);
   }
   const Outcome* found = library.state.found;
-  return found != nullptr ? found->handle : nullptr;
+  if (found != nullptr) return {found->handle, false};
+  return {nullptr, !is_kept || result.shortage != Shortage::none};
 }
 
-void give_up(const Library& library) {
+void warn_of_failure(const Library& library) {
   Arena arena;
-  if (is_required(arena, library.target)) {
-    os::print(explanation(library));
-    os::print(" Stopping, as CUDASHIM_REQUIRE asks.\n");
-    os::stop();
-  }
-  if (library.state.gave_up.exchange(true)) return;
   const Outcome* failure = library.state.failure;
   if (failure == nullptr || !failure->deserves_warning || log_level(arena) != Level::warn) return;
   os::print(arena.join(failure->explanation, "\n"));

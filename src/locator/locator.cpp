@@ -1,9 +1,11 @@
 #include "locator/locator.hpp"
 
 #include "bind/fork.hpp"
+#include "exports.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
+#include "search/driver.hpp"
 #include "search/explain.hpp"
 #include "search/judging.hpp"
 #include "search/search.hpp"
@@ -28,7 +30,12 @@ Goal goal_named(View name) {
 // thread holds while it waits for the guard.
 SearchResult guarded_search(Arena& arena, const Request& request) {
   const LoaderGuard loader_guard(&request.target);
-  return search(arena, request);
+  const SearchResult result = search(arena, request);
+  const Target* driver = driver_of(request.target);
+  if (result.handle != nullptr && driver != nullptr &&
+      os::Exports(result.handle).may_open_libraries())
+    provide_driver(arena, *driver, result.handle);
+  return result;
 }
 
 Target target_with_soname(const char* soname) {
@@ -93,7 +100,7 @@ void cudashim_locator_read_links(const char* path, cudashim_locator_report repor
   if (os::status(path) != os::Entry::file) return;
   Arena arena;
   os::Module module;
-  const os::MappedFile file(path);
+  const os::MappedFile file(arena, path);
   const parse::Fault fault = os::describe_file(arena, file.bytes(), {}, module);
   if (fault != parse::Fault::none && fault != parse::Fault::program) return;
   const auto tell = [&](const char* kind, Text text) {

@@ -36,7 +36,7 @@ Text read_link(Arena& arena, const char* path);
 // A file's bytes, for as long as this lives.
 class MappedFile {
  public:
-  explicit MappedFile(Text path);
+  MappedFile(Arena& arena, Text path);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();

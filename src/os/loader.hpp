@@ -56,10 +56,21 @@ List<Text> run_path_folders(Arena& arena, View list, const Module& owner);
 // The folders that the program gave to the loader while running, as a run path.
 Text added_to_run_path(Arena& arena);
 
-// The folders that the loader tries after its cache.
-List<Text> default_folders(Arena& arena);
+// Where the running loader looks for what a loaded module needs.
+struct SearchPath {
+  bool is_known = false;  // If not, `run_path` is empty and the defaults are the usual ones.
+  List<Text> run_path;    // Before its cache: RPATH, the library path variable, RUNPATH.
+  List<Text> defaults;    // After its cache.
+};
+SearchPath search_path_of(Arena& arena, const Module& module);
 
-// The files that the loader's cache, if it has one, lists under names that start with `prefix`.
+// The folder, after those of its subfolders that the loader prefers on this CPU. The names that
+// glibc has since given up take more system calls, and can be left out.
+enum class LegacyNames : std::uint8_t { tried, left_out };
+List<Text> with_cpu_subfolders(Arena& arena, Text folder, LegacyNames legacy);
+
+// The files that the loader's cache, if it has one, lists under names that start with `prefix`. Of
+// builds for different CPU levels the best comes first, and those that cannot run are left out.
 List<Text> cached_files(Arena& arena, View prefix);
 
 // Which file a library would get if it opened another by name. Where that depends on which of its
@@ -76,9 +87,14 @@ class NameLookup {
   List<Text> folders_;
 };
 
-enum class Open : std::uint8_t { local, global, only_if_loaded };
+enum class Open : std::uint8_t {
+  local,
+  global,
+  lazy,  // As local, but a function that it lacks is an error only when it is called.
+  only_if_loaded,
+};
 
-// Null on failure, with the loader's own words in `error`.
+// Null on failure, with the loader's own words in `error`. A shortage is reported to the arena.
 void* open_library(Arena& arena, Text path, Open how, Text& error);
 void close_library(void* handle);
 

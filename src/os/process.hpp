@@ -25,6 +25,10 @@ bool is_first_to_mark(Arena& arena, Text mark);
 std::uintptr_t thread_id();
 void sleep_a_millisecond();
 
+// Runs `work` in a new thread, and waits for it that long at most.
+enum class ThreadResult : std::uint8_t { not_started, finished, still_running };
+ThreadResult run_in_thread(void* (*work)(void*), void* argument, int milliseconds);
+
 // Whether the system has ended a thread wherever it was, as Windows does to all others at exit.
 bool was_killed(std::uintptr_t thread);
 

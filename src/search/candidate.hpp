@@ -36,6 +36,7 @@ struct Candidate {
   Text detail;     // Adds to the verdict, such as the loader's words.
   Verdict verdict = Verdict::missing;
   bool is_loaded = false;
+  bool is_on_loaders_path = false;  // The loader itself would come upon it, under this path.
   os::Module module;
 };
 

@@ -52,6 +52,13 @@ Text unescaped_explanation(Arena& arena, const Target& target, const SearchResul
   if (result.overridden == Override::disabled) {
     return arena.join(target.soname, " is turned off by CUDASHIM_DISABLE. Unset that to use it.");
   }
+  if (result.shortage != Shortage::none) {
+    const bool of_memory = result.shortage == Shortage::memory;
+    return arena.join(
+        target.soname, " could not be loaded: the process is out of ",
+        of_memory ? "memory or address space (ulimit -v)." : "file descriptors (ulimit -n).",
+        skips_of(arena, target, result), " The next call tries again.");
+  }
   if (result.overridden == Override::pinned) {
     const Text variable = pin_variable(arena, target);
     return arena.join(target.soname, " not found; ", target.consequence, ". ", variable, " is ",

@@ -4,6 +4,7 @@
 #include "os/machine.hpp"
 #include "os/sonames.hpp"
 #include "parse/paths.hpp"
+#include "search/users.hpp"
 #include "system.hpp"
 
 namespace cudashim {
@@ -46,13 +47,27 @@ Verdict verdict_on_module(const Target& target, const os::Module& module) {
                                                                 : Verdict::usable;
 }
 
+bool has_plugin(Arena& arena, const Candidate& candidate, const List<os::Module>& modules,
+                View plugin) {
+  return os::exists(os::path_in(arena, folder_of(candidate.real_path), plugin)) ||
+         os::exists(os::path_in(arena, folder_of(candidate.path), plugin)) ||
+         loaded_as(modules, plugin) != nullptr ||
+         !os::NameLookup(arena, candidate.module).file_for(plugin).empty();
+}
+
 // A plugin that the file names, and would abort without. A mock names none.
-Text missing_plugin(Arena& arena, const Target& target, const Candidate& candidate, View bytes) {
-  for (const Text plugin : target.required_plugins) {
-    if (os::exists(os::path_in(arena, folder_of(candidate.real_path), plugin))) continue;
-    if (os::exists(os::path_in(arena, folder_of(candidate.path), plugin))) continue;
-    if (!contains(bytes, os::stem_of(plugin))) continue;
-    if (os::NameLookup(arena, candidate.module).file_for(plugin).empty()) return plugin;
+Text missing_plugin(Arena& arena, const Target& target, const Candidate& candidate,
+                    const List<os::Module>& modules) {
+  for (const Text entry : target.required_plugins) {
+    View choices = entry;
+    const View usual = take_until(choices, "|");
+    bool is_there = has_plugin(arena, candidate, modules, usual);
+    while (!is_there && !choices.empty()) {
+      is_there = has_plugin(arena, candidate, modules, take_until(choices, "|"));
+    }
+    if (is_there) continue;
+    const os::MappedFile file(arena, candidate.real_path);
+    if (contains(file.bytes(), os::stem_of(usual))) return arena.join(usual);
   }
   return {};
 }
@@ -62,7 +77,7 @@ Verdict examine(Arena& arena, const Target& target, Candidate& candidate) {
   Verdict verdict = verdict_of(os::status(candidate.path));
   if (verdict != Verdict::usable) return verdict;
 
-  const os::MappedFile file(candidate.path);
+  const os::MappedFile file(arena, candidate.path);
   if (!file.readable()) return Verdict::unreadable;
   if (file.bytes().empty()) return Verdict::empty;
   verdict = verdict_of(os::describe_file(arena, file.bytes(), target.stub, candidate.module));
@@ -74,10 +89,14 @@ Verdict examine(Arena& arena, const Target& target, Candidate& candidate) {
   if (verdict == Verdict::other_library || verdict == Verdict::other_major) {
     candidate.detail = candidate.module.soname;
   }
-  if (verdict != Verdict::usable) return verdict;
+  return verdict;
+}
 
-  candidate.detail = missing_plugin(arena, target, candidate, file.bytes());
-  return candidate.detail.empty() ? Verdict::usable : Verdict::incomplete;
+void check_plugins(Arena& arena, const Target& target, Candidate& candidate,
+                   const List<os::Module>& modules) {
+  if (candidate.verdict != Verdict::usable) return;
+  candidate.detail = missing_plugin(arena, target, candidate, modules);
+  if (!candidate.detail.empty()) candidate.verdict = Verdict::incomplete;
 }
 
 Candidate with_verdict(Text path, Verdict verdict) {
@@ -87,7 +106,8 @@ Candidate with_verdict(Text path, Verdict verdict) {
   return candidate;
 }
 
-Candidate judge_module(Arena& arena, const Target& target, const os::Module& module) {
+Candidate judge_module(Arena& arena, const Target& target, const os::Module& module,
+                       const List<os::Module>& modules) {
   if (!is_named(module, target)) return with_verdict(module.path, Verdict::other_major);
   Candidate candidate;
   candidate.path = candidate.real_path =
@@ -97,6 +117,7 @@ Candidate judge_module(Arena& arena, const Target& target, const os::Module& mod
   os::Module as_mapped = module;
   as_mapped.path = candidate.real_path;
   candidate.verdict = verdict_on_module(target, as_mapped);
+  check_plugins(arena, target, candidate, modules);
   return candidate;
 }
 
@@ -117,10 +138,12 @@ bool is_real(const os::Module& module, const Target& target) {
   return is_named(module, target) && verdict_on_module(target, module) == Verdict::usable;
 }
 
-Candidate judge_file(Arena& arena, const Target& target, Text path) {
+Candidate judge_file(Arena& arena, const Target& target, Text path,
+                     const List<os::Module>& modules) {
   Candidate candidate;
   candidate.path = path;
   candidate.verdict = examine(arena, target, candidate);
+  check_plugins(arena, target, candidate, modules);
   return candidate;
 }
 
@@ -130,7 +153,7 @@ const List<Candidate>& Judge::candidates_at(const Place& place) {
     case Place::Kind::folder: add_folder(place.path); break;
     case Place::Kind::file: add_file(place.path); break;
     case Place::Kind::module:
-      candidates_.add(arena_, judge_module(arena_, target_, *place.module));
+      candidates_.add(arena_, judge_module(arena_, target_, *place.module, modules_));
       break;
     case Place::Kind::other_major: {
       // Another major's drop-in or broken file is no installation worth naming.
@@ -148,7 +171,8 @@ const List<Candidate>& Judge::candidates_at(const Place& place) {
 }
 
 void Judge::add_file(Text path) {
-  if (judged_.insert(arena_, path)) candidates_.add(arena_, judge_file(arena_, target_, path));
+  if (judged_.insert(arena_, path))
+    candidates_.add(arena_, judge_file(arena_, target_, path, modules_));
 }
 
 void Judge::add_folder(View folder) {

@@ -15,12 +15,15 @@ bool is_among(const os::Module& module, StringList names);
 // Whether a loaded module is a usable copy of the library: no shim, and no link stub.
 bool is_real(const os::Module& module, const Target& target);
 
-Candidate judge_file(Arena& arena, const Target& target, Text path);
+// `modules` are those in the process, which may supply a part that the file needs.
+Candidate judge_file(Arena& arena, const Target& target, Text path,
+                     const List<os::Module>& modules = {});
 
 // Judges for one search, and remembers the files that it has judged.
 class Judge {
  public:
-  Judge(Arena& arena, const Target& target) : arena_(arena), target_(target) {}
+  Judge(Arena& arena, const Target& target, const List<os::Module>& modules)
+      : arena_(arena), target_(target), modules_(modules) {}
 
   // Those that are new, the preferred one first. `place` is no root. The next call
   // overwrites the list, as a search may visit thousands of folders.
@@ -36,6 +39,7 @@ class Judge {
 
   Arena& arena_;
   const Target& target_;
+  const List<os::Module>& modules_;
   List<Candidate> candidates_;
   StringSet judged_;
   std::optional<View> kernel_module_version_;

@@ -22,28 +22,59 @@ class Loading {
         request_(request),
         target_(request.target),
         modules_(modules),
-        candidate_(candidate) {}
+        candidate_(candidate),
+        // Where the loader would have found it, its $ORIGIN has to be what the loader would give
+        // it.
+        path_(candidate.is_on_loaders_path ? candidate.path : candidate.real_path),
+        other_path_(candidate.is_on_loaders_path ? candidate.real_path : candidate.path) {
+    if (!candidate.is_loaded) candidate_.module.path = path_;
+  }
 
-  Loaded run() {
+  Loaded run(bool may_lack_a_function) {
+    // The loader has met a loaded library's needs, but it may yet open others by name.
+    if (candidate_.is_loaded) candidate_.module.needs = {};
     for (const Text name : target_.opens) add_need(name);
     load_companions(Companions::without_a_drop_in);
     load_plugins();
     Text error;
-    void* handle = open(candidate_.real_path, os::Open::local, error);
-    if (handle == nullptr) {
-      const std::size_t before = opened_.size();
-      load_neighbours(candidate_.module, 0);
-      load_companions(Companions::behind_a_drop_in);
-      if (opened_.size() != before) handle = open(candidate_.real_path, os::Open::local, error);
-    }
+    // By the loader's own name, which still leads to it when the file is gone or replaced.
+    void* handle = candidate_.is_loaded
+                       ? open(candidate_.module.path, os::Open::only_if_loaded, error)
+                       : open_file(error);
+    const bool lacks_a_function = handle == nullptr && lacks_only_a_stray_function(error);
+    if (lacks_a_function && may_lack_a_function) handle = open(path_, os::Open::lazy, error);
     // Left loaded, they would be taken for the companions of the next candidate.
     for (std::size_t i = opened_.size(); handle == nullptr && i-- > 0;) {
       os::close_library(opened_[i]);
     }
-    return {handle, error, warnings_};
+    return {handle, error, lacks_a_function, warnings_};
   }
 
  private:
+  void* open_file(Text& error) {
+    if (void* handle = open(path_, os::Open::local, error)) return handle;
+    const std::size_t before = opened_.size();
+    load_neighbours(candidate_.module, 0);
+    load_companions(Companions::behind_a_drop_in);
+    if (opened_.size() != before) {
+      if (void* handle = open(path_, os::Open::local, error)) return handle;
+    }
+    if (!candidate_.is_on_loaders_path || equals(path_, other_path_)) return nullptr;
+    // A link's target may have a run path that works only from its own folder.
+    Text ignored;
+    return open(other_path_, os::Open::local, ignored);
+  }
+
+  // A linked library may lack a function that it never calls. If a companion should have had it,
+  // the two do not match, and a later call would end the process.
+  [[nodiscard]] bool lacks_only_a_stray_function(View error) const {
+    const std::size_t symbol = error.find("undefined symbol");
+    for (const Target* const* relative = target_.family; *relative != nullptr; ++relative) {
+      if (contains(slice(error, symbol), (*relative)->soname)) return false;
+    }
+    return symbol != View::npos;
+  }
+
   void add_need(View name) {
     for (const Text& needed : candidate_.module.needs) {
       if (equals_ignoring_case(needed, name)) return;
@@ -52,7 +83,8 @@ class Loading {
   }
 
   void* open(Text path, os::Open how, Text& error) {
-    void* handle = arena_.exhausted() ? nullptr : os::open_library(arena_, path, how, error);
+    void* handle =
+        arena_.shortage() != Shortage::none ? nullptr : os::open_library(arena_, path, how, error);
     if (handle != nullptr) opened_.add(arena_, handle);
     return handle;
   }
@@ -66,11 +98,11 @@ class Loading {
 
   // The file `name` beside the library, or beside the link to it. Empty if there is none.
   Text beside(View name) {
-    for (const Text& library : {candidate_.real_path, candidate_.path}) {
+    for (const Text& library : {path_, other_path_}) {
       const View folder = folder_of(library);
       const List<Text> files = files_named(arena_, folder, name);
       if (!files.empty()) return files[0];
-      if (equals(folder, folder_of(candidate_.path))) break;
+      if (equals(folder, folder_of(other_path_))) break;
     }
     return {};
   }
@@ -109,8 +141,8 @@ class Loading {
 
   void load_companion(const Target& companion, const os::Module* loaded) {
     const os::Module& owner = candidate_.module;
-    List<Text> folders = installation_folders(arena_, target_, candidate_.real_path, companion);
-    folders.add_all(arena_, installation_folders(arena_, target_, candidate_.path, companion));
+    List<Text> folders = installation_folders(arena_, target_, path_, companion);
+    folders.add_all(arena_, installation_folders(arena_, target_, other_path_, companion));
     folders.add_all(arena_,
                     os::run_path_folders(arena_, arena_.join(owner.rpath, owner.runpath), owner));
     if (loaded != nullptr && !loaded->is_shim) {
@@ -147,11 +179,19 @@ class Loading {
     }
   }
 
+  // A linked library inherits its user's RPATH, and one that we open does not.
+  Text on_users_run_path(View name) {
+    const os::Module* user = first_user(modules_, target_);
+    if (user == nullptr || !candidate_.is_on_loaders_path) return {};
+    return os::first_in(arena_, os::search_path_of(arena_, *user).run_path, name);
+  }
+
   // What a library off the loader's paths needs from its own folder, each before its user.
   void load_neighbours(const os::Module& module, int depth) {
     for (const Text& needed : module.needs) {
       if (loaded_as(modules_, needed) != nullptr || !visited_.insert(arena_, needed)) continue;
-      const Text path = beside(needed);
+      Text path = beside(needed);
+      if (path.empty()) path = on_users_run_path(needed);
       const std::optional<Candidate> neighbour = path.empty() ? std::nullopt : if_sound(path);
       if (!neighbour) continue;
       if (depth < kDeepestChain) load_neighbours(neighbour->module, depth + 1);
@@ -164,6 +204,8 @@ class Loading {
   const Target& target_;
   const List<os::Module>& modules_;
   Candidate candidate_;
+  const Text path_;        // The one to open.
+  const Text other_path_;  // The link to it, or the target if it is a link.
   List<void*> opened_;
   List<Text> warnings_;
   StringSet visited_;
@@ -172,12 +214,8 @@ class Loading {
 }  // namespace
 
 Loaded load(Arena& arena, const Request& request, const List<os::Module>& modules,
-            const Candidate& candidate) {
-  if (!candidate.is_loaded) return Loading(arena, request, modules, candidate).run();
-  // By the loader's own name, which still leads to it when the file is gone or replaced.
-  Text error;
-  void* handle = os::open_library(arena, candidate.module.path, os::Open::only_if_loaded, error);
-  return {handle, error, {}};
+            const Candidate& candidate, bool may_lack_a_function) {
+  return Loading(arena, request, modules, candidate).run(may_lack_a_function);
 }
 
 }  // namespace cudashim

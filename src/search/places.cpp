@@ -63,9 +63,9 @@ List<Text> files_named(Arena& arena, View folder, View name) {
   return files;
 }
 
-List<Text> expand_pattern(Arena& arena, Text top, View pattern) {
+Places places_of_pattern(Arena& arena, const Target& target, View pattern) {
   List<Text> paths;
-  paths.add(arena, top);
+  paths.add(arena, os::top_of_standard_places(arena));
   while (!pattern.empty()) {
     const View part = take_until(pattern, "/");
     if (part.empty()) continue;
@@ -82,7 +82,28 @@ List<Text> expand_pattern(Arena& arena, Text top, View pattern) {
     }
     paths = longer;
   }
-  return paths;
+  Places places;
+  add_places(arena, places, target.is_driver ? Place::Kind::folder : Place::Kind::standard_root,
+             paths);
+  return places;
+}
+
+// The HPC SDK has <release>/cuda/<version>, or just <release>/cuda, beside the other parts.
+List<Text> sibling_roots(Arena& arena, const Target& target, View root) {
+  const bool has_version = equals(name_of(folder_of(root)), "cuda");
+  const View part = has_version ? folder_of(root) : root;
+  const View release = folder_of(part);
+  List<Text> roots;
+  if (!equals(name_of(part), "cuda") || name_of(release).empty() ||
+      !is_digit(name_of(release)[0])) {
+    return roots;
+  }
+  for (View rest : target.sibling_roots) {
+    Text path = os::path_in(arena, release, take_until(rest, "/"));
+    if (has_version) path = os::path_in(arena, path, name_of(root));
+    roots.add(arena, rest.empty() ? path : os::path_in(arena, path, rest));
+  }
+  return roots;
 }
 
 List<Text> installation_folders(Arena& arena, const Target& owner, View path,

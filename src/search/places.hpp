@@ -12,6 +12,7 @@ struct Place {
     // A root is the library's file, its folder, or the top of an installation.
     named_root,     // By the user, who is told if it does not exist.
     standard_root,  // By the catalogue.
+    pattern,  // Of the catalogue. Expanding it takes system calls, so that waits for its turn.
     missing_named_root,
     missing_standard_root,
     folder,
@@ -42,9 +43,13 @@ Places other_majors_in(Arena& arena, const Target& target, View folder);
 // What is in `folder` under a name that may end in *, highest version first.
 List<Text> files_named(Arena& arena, View folder, View name);
 
-// The paths under `top` that a pattern of the catalogue stands for. Each part between slashes has
-// choices, split by |. A choice is a name, a prefix and a *, or a dot for the folder before.
-List<Text> expand_pattern(Arena& arena, Text top, View pattern);
+// The roots, or for the driver the folders, that a pattern of the catalogue stands for. Each part
+// between slashes has choices, split by |. A choice is a name, a prefix and a *, or a dot for the
+// folder before.
+Places places_of_pattern(Arena& arena, const Target& target, View pattern);
+
+// The other parts of an installation that is split in several, if `root` is one of them.
+List<Text> sibling_roots(Arena& arena, const Target& target, View root);
 
 // The folders in which an installation that has `owner` at `path` keeps `companion`.
 List<Text> installation_folders(Arena& arena, const Target& owner, View path,

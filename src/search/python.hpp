@@ -7,7 +7,7 @@
 namespace cudashim {
 
 // The folders that it imports packages from, in its own order. Some may be empty or not exist.
-// sys.path is not read: that needs the interpreter's lock, which we can neither take nor assume.
+// They are sys.path where that can be read, and else are worked out as Python does at its start.
 List<Text> python_sites(Arena& arena, const List<os::Module>& modules);
 
 }  // namespace cudashim

@@ -21,6 +21,7 @@ struct Request {
   // When another library needs this one: that library's folders, and how many are waiting.
   const List<Text> installation = {};
   const int depth = 0;
+  void* const opener = nullptr;  // The handle of a library that is about to open this one by name.
 };
 
 }  // namespace cudashim

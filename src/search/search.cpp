@@ -10,28 +10,33 @@
 namespace cudashim {
 namespace {
 
+// Who would look in a step's places.
+enum class Seeker : std::uint8_t { cudashim, loader };
+
 struct Step {
   char name[14];
   bool is_for_the_driver_too;
+  Seeker seeker;
   Places (*list)(const Scope&);
 };
 
 // Rows with one name are one step of docs/search.md. It is split where listing takes system calls
 // that a find in the row before makes needless.
 constexpr Step kSteps[] = {
-    {"pinned", true, pinned_by_user},
-    {"loaded", true, already_in_process},
-    {"companion", false, beside_companion},
-    {"cudashim-path", true, on_cudashim_path},
-    {"wheel", false, in_wheels_beside_users},
-    {"wheel", false, in_wheels_of_python},
-    {"run-path", os::kDriverIsOnRunPath, on_rpaths},
-    {"run-path", os::kDriverIsOnRunPath, on_library_path},
-    {"run-path", os::kDriverIsOnRunPath, on_runpaths},
-    {"environment", false, named_by_environment},
-    {"system", true, in_host_driver_folder},
-    {"system", true, known_to_the_loader},
-    {"standard", true, in_standard_places},
+    {"pinned", true, Seeker::cudashim, pinned_by_user},
+    {"loaded", true, Seeker::cudashim, already_in_process},
+    {"companion", false, Seeker::cudashim, beside_companion},
+    {"cudashim-path", true, Seeker::cudashim, on_cudashim_path},
+    {"wheel", false, Seeker::cudashim, in_wheels_beside_users},
+    {"wheel", false, Seeker::cudashim, in_wheels_of_python},
+    {"run-path", os::kDriverIsOnRunPath, Seeker::loader, on_loaders_run_path},
+    {"run-path", os::kDriverIsOnRunPath, Seeker::cudashim, on_other_run_paths_early},
+    {"environment", false, Seeker::cudashim, named_by_environment},
+    {"system", true, Seeker::cudashim, in_host_driver_folder},
+    {"system", true, Seeker::loader, in_loaders_cache},
+    {"system", true, Seeker::loader, in_loaders_defaults},
+    {"run-path", os::kDriverIsOnRunPath, Seeker::cudashim, on_other_run_paths},
+    {"standard", true, Seeker::cudashim, in_standard_places},
 };
 
 class Search {
@@ -40,7 +45,7 @@ class Search {
       : scope_(scope),
         arena_(scope.arena),
         goal_(scope.request.goal),
-        judge_(scope.arena, scope.target),
+        judge_(scope.arena, scope.target, scope.modules),
         is_verbose_(log_level(scope.arena) == Level::debug),
         warnings_(warnings) {}
 
@@ -50,14 +55,18 @@ class Search {
       if (!applies(step)) continue;
       if (!equals(step.name, step_)) consider_postponed();
       step_ = step.name;
+      seeker_ = step.seeker;
       if (!is_over()) visit_all(step.list(scope_));
     }
     consider_postponed();
+    load_last_resort();
+    const Shortage shortage = winner_ ? Shortage::none : arena_.shortage();
     if (!winner_) look_for_other_majors();
     const Override overridden = scope_.pins.empty() ? Override::none : Override::pinned;
     return {winner_ ? &seen_[*winner_] : nullptr,
             handle_,
             overridden,
+            shortage,
             seen_,
             warnings_,
             scope_.modules};
@@ -69,8 +78,9 @@ class Search {
     const char* step;
   };
 
+  // A shortage ends it, or a later candidate might win by accident.
   [[nodiscard]] bool is_over() const {
-    return arena_.exhausted() || (winner_ && goal_ != Goal::survey);
+    return arena_.shortage() != Shortage::none || (winner_ && goal_ != Goal::survey);
   }
 
   [[nodiscard]] bool applies(const Step& step) const {
@@ -82,7 +92,9 @@ class Search {
   void visit_all(const Places& places) {
     for (const Place& place : places) {
       if (is_over()) return;
-      if (!place.is_root()) {
+      if (place.kind == Place::Kind::pattern) {
+        visit_all(places_of_pattern(arena_, scope_.target, place.path));
+      } else if (!place.is_root()) {
         visit(place);
       } else if (roots_.insert(arena_, place.path)) {
         in_root_.clear();
@@ -100,7 +112,10 @@ class Search {
     }
     for (Candidate candidate : candidates) {
       candidate.step = step_;
-      if (scope_.pins.empty() && judge_.suits_another_major(candidate)) {
+      candidate.is_on_loaders_path =
+          seeker_ == Seeker::loader && equals(name_of(candidate.path), scope_.target.soname);
+      const bool order_is_ours = scope_.pins.empty() && seeker_ == Seeker::cudashim;
+      if (order_is_ours && judge_.suits_another_major(candidate)) {
         postponed_.add(arena_, candidate);
       } else {
         consider(candidate);
@@ -118,7 +133,7 @@ class Search {
     if (is_over()) return;
     if (candidate.verdict == Verdict::usable && goal_ == Goal::load) {
       if (failed_to_load_.has(candidate.real_path)) return;
-      try_to_load(candidate);
+      try_to_load(candidate, candidate.is_on_loaders_path);
     }
     if (is_verbose_) {
       log(arena_, Level::debug,
@@ -131,14 +146,23 @@ class Search {
     if (candidate.verdict == Verdict::usable && !winner_ && seen_.size() > index) winner_ = index;
   }
 
-  void try_to_load(Candidate& candidate) {
-    const Loaded loaded = load(arena_, scope_.request, scope_.modules, candidate);
+  void try_to_load(Candidate& candidate, bool may_lack_a_function) {
+    const Loaded loaded =
+        load(arena_, scope_.request, scope_.modules, candidate, may_lack_a_function);
     warnings_.add_all(arena_, loaded.warnings);
     handle_ = loaded.handle;
+    candidate.verdict = handle_ != nullptr ? Verdict::usable : Verdict::load_failed;
+    candidate.detail = handle_ != nullptr ? Text() : loaded.error;
     if (handle_ != nullptr) return;
-    candidate.verdict = Verdict::load_failed;
-    candidate.detail = loaded.error;
     failed_to_load_.insert(arena_, candidate.real_path);
+    if (loaded.lacks_a_function && !last_resort_) last_resort_ = seen_.size();
+  }
+
+  // A copy that lacks a function may never call it. Off the loader's path, a whole copy goes first.
+  void load_last_resort() {
+    if (is_over() || !last_resort_) return;
+    try_to_load(seen_[*last_resort_], true);
+    if (handle_ != nullptr) winner_ = last_resort_;
   }
 
   // Only a failed search pays for this: "you have CUDA 12, and this needs 13" is the usual cause.
@@ -155,12 +179,13 @@ class Search {
   Judge judge_;
   const bool is_verbose_;
   const char* step_ = "";
+  Seeker seeker_ = Seeker::cudashim;
   StringSet roots_, failed_to_load_;
   Places in_root_;
   List<Visit> folders_;
   List<Candidate> postponed_, seen_;
   List<Text> warnings_;
-  std::optional<std::size_t> winner_;  // An index into `seen_`.
+  std::optional<std::size_t> winner_, last_resort_;  // Indexes into `seen_`.
   void* handle_ = nullptr;
 };
 
@@ -168,7 +193,8 @@ class Search {
 
 SearchResult search(Arena& arena, const Request& request) {
   const Target& target = request.target;
-  if (is_disabled(arena, target)) return {nullptr, nullptr, Override::disabled, {}, {}, {}};
+  if (is_disabled(arena, target))
+    return {nullptr, nullptr, Override::disabled, Shortage::none, {}, {}, {}};
   const List<os::Module> modules = os::loaded_modules(arena, target.soname, target.stub);
   const Pins pins =
       request.goal == Goal::already_loaded ? Pins() : read_pins(arena, target, modules);

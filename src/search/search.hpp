@@ -19,6 +19,7 @@ struct SearchResult {
   const Candidate* const winner;  // Null if nothing usable was found.
   void* const handle;             // The loader's, if the goal was to load.
   const Override overridden;
+  const Shortage shortage;         // If it failed for that reason, a later search may succeed.
   const List<Candidate> seen;      // Every file that was there, in order.
   const List<Text> warnings;       // For whoever acts on the result to print.
   const List<os::Module> modules;  // Those that were in the process before.

@@ -65,6 +65,13 @@ bool is_required(Arena& arena, const Target& target) {
   return is_selected_by(arena, "CUDASHIM_REQUIRE", target);
 }
 
+bool is_named_as_required(Arena& arena, View word) {
+  for (View rest = os::variable(arena, "CUDASHIM_REQUIRE"); !rest.empty();) {
+    if (equals_ignoring_case(parse::next_name(rest), word)) return true;
+  }
+  return false;
+}
+
 void warn_about_unknown_names(Arena& arena, StringList known) {
   static constexpr auto kSwitches = string_array("CUDASHIM_DISABLE", "CUDASHIM_REQUIRE");
   Text unknown;
@@ -72,6 +79,7 @@ void warn_about_unknown_names(Arena& arena, StringList known) {
     for (View rest = os::variable(arena, variable.c_str()); !rest.empty();) {
       const View name = parse::next_name(rest);
       if (name.empty() || parse::means_on(name) || parse::means_off(name)) continue;
+      if (ends_with(variable, "REQUIRE") && equals_ignoring_case(name, kDeviceKeyword)) continue;
       if (parse::is_one_of(name, known) || is_name_of_loaded_shim(arena, name)) continue;
       unknown = arena.join(unknown, unknown.empty() ? "" : ", ", name, " in ", variable);
     }

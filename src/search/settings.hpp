@@ -18,6 +18,10 @@ void log(Arena& arena, Level level, View message);
 bool is_disabled(Arena& arena, const Target& target);
 bool is_required(Arena& arena, const Target& target);
 
+// Whether CUDASHIM_REQUIRE has this very word. A plain `1` means the shims in use, and no more.
+bool is_named_as_required(Arena& arena, View word);
+constexpr char kDeviceKeyword[] = "device";
+
 // One warning in the process if those two variables name a library that is neither among `known`
 // nor that of a loaded shim.
 void warn_about_unknown_names(Arena& arena, StringList known);

@@ -3,7 +3,6 @@
 #include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
-#include "os/sonames.hpp"
 #include "parse/paths.hpp"
 #include "search/judging.hpp"
 #include "search/python.hpp"
@@ -16,13 +15,12 @@ namespace {
 
 using Kind = Place::Kind;
 
-void add_roots_of_variable(Arena& arena, Places& places, Text variable) {
-  add_places(arena, places, Kind::named_root,
-             typed_paths(arena, os::variable(arena, variable.c_str())));
-}
-
-void add_run_path(Arena& arena, Places& places, View list, const os::Module& owner) {
-  add_places(arena, places, Kind::folder, os::run_path_folders(arena, list, owner));
+void add_roots_of_variable(const Scope& scope, Places& places, Text variable) {
+  Arena& arena = scope.arena;
+  for (const Text& root : typed_paths(arena, os::variable(arena, variable.c_str()))) {
+    places.add(arena, {Kind::named_root, root});
+    add_places(arena, places, Kind::standard_root, sibling_roots(arena, scope.target, root));
+  }
 }
 
 void add_wheel_folders(const Scope& scope, Places& places, View site) {
@@ -30,10 +28,6 @@ void add_wheel_folders(const Scope& scope, Places& places, View site) {
   for (const Text folder : scope.target.wheel_folders) {
     places.add(scope.arena, {Kind::folder, os::path_in(scope.arena, site, folder)});
   }
-}
-
-List<const os::Module*> users_of_shim(const Scope& scope, Users which) {
-  return users_of_shim(scope.arena, scope.modules, scope.target, which);
 }
 
 }  // namespace
@@ -74,14 +68,15 @@ Places beside_companion(const Scope& scope) {
 Places on_cudashim_path(const Scope& scope) {
   Places places;
   add_places(scope.arena, places, Kind::named_root, scope.request.added_folders);
-  add_roots_of_variable(scope.arena, places, "CUDASHIM_PATH");
+  add_roots_of_variable(scope, places, "CUDASHIM_PATH");
   return places;
 }
 
 Places in_wheels_beside_users(const Scope& scope) {
   Places places;
   if (scope.target.wheel_folders.empty() || os::is_privileged()) return places;
-  for (const os::Module* user : users_of_shim(scope, Users::with_ancestors)) {
+  for (const os::Module* user :
+       users_of_shim(scope.arena, scope.modules, scope.target, Users::with_ancestors)) {
     Text path = user->path;
     // `cudashim run` puts links to the drop-ins on the path.
     if (user->is_shim && parse::site_packages_of(path).empty()) {
@@ -102,48 +97,11 @@ Places in_wheels_of_python(const Scope& scope) {
   return places;
 }
 
-// An RPATH serves everything that its module brings in.
-Places on_rpaths(const Scope& scope) {
-  Places places;
-  for (const os::Module* user : users_of_shim(scope, Users::with_ancestors)) {
-    add_run_path(scope.arena, places, user->rpath, *user);
-  }
-  return places;
-}
-
-Places on_library_path(const Scope& scope) {
-  Arena& arena = scope.arena;
-  Places places;
-  if (scope.modules.empty()) return places;
-  const os::Module& program = scope.modules[0];
-  add_run_path(arena, places, os::added_to_run_path(arena), program);
-  add_run_path(arena, places, os::variable(arena, os::kLibraryPathVariable), program);
-  return places;
-}
-
-// A RUNPATH serves only what its own module needs.
-Places on_runpaths(const Scope& scope) {
-  Places places;
-  const List<const os::Module*> users = users_of_shim(scope, Users::direct);
-  bool is_linked = false;
-  for (std::size_t i = users.size(); i-- > 0;) {
-    add_run_path(scope.arena, places, users[i]->runpath, *users[i]);
-    is_linked = is_linked || !users[i]->is_shim;
-  }
-  if (users.empty() || is_linked) return places;
-  // The shim was opened by name, and nothing says by whom. It may stand before the opener's copy.
-  for (std::size_t i = scope.modules.size(); i-- > 0;) {
-    add_run_path(scope.arena, places, scope.modules[i].runpath, scope.modules[i]);
-  }
-  return places;
-}
-
 Places named_by_environment(const Scope& scope) {
   Places places;
-  for (const Text variable : scope.target.variables)
-    add_roots_of_variable(scope.arena, places, variable);
+  for (const Text variable : scope.target.variables) add_roots_of_variable(scope, places, variable);
   for (const Text& variable : os::release_variables(scope.arena)) {
-    add_roots_of_variable(scope.arena, places, variable);
+    add_roots_of_variable(scope, places, variable);
   }
   return places;
 }
@@ -154,29 +112,10 @@ Places in_host_driver_folder(const Scope& scope) {
   return places;
 }
 
-Places known_to_the_loader(const Scope& scope) {
-  Arena& arena = scope.arena;
-  Places places;
-  Places other_majors;
-  for (const Text& file :
-       os::cached_files(arena, os::versions_prefix(arena, scope.target.soname))) {
-    if (equals(name_of(file), scope.target.soname)) {
-      places.add(arena, {Kind::folder, arena.join(folder_of(file))});
-    } else {
-      other_majors.add(arena, {Kind::other_major, file});
-    }
-  }
-  add_places(arena, places, Kind::folder, os::default_folders(arena));
-  places.add_all(arena, other_majors);
-  return places;
-}
-
 Places in_standard_places(const Scope& scope) {
-  const Kind kind = scope.target.is_driver ? Kind::folder : Kind::standard_root;
-  const Text top = os::top_of_standard_places(scope.arena);
   Places places;
   for (const Text pattern : scope.target.standard_places) {
-    add_places(scope.arena, places, kind, expand_pattern(scope.arena, top, pattern));
+    places.add(scope.arena, {Kind::pattern, pattern});
   }
   return places;
 }

@@ -8,6 +8,8 @@
 
 namespace cudashim {
 
+constexpr char kDriverName[] = "cuda";
+
 struct Target {
   const char* library = "";  // The name that covers all its generations.
   const char* name = "";     // This generation's own name. Usually the same.
@@ -18,9 +20,10 @@ struct Target {
   StringList wheel_folders;      // Under site-packages. Those of our own CUDA major come first.
   StringList root_folders;       // Under the root of an installation.
   StringList standard_places;    // Patterns of roots, or for the driver of folders.
+  StringList sibling_roots;      // Beside the `cuda` part of a split installation.
   StringList variables;          // Environment variables that name a root.
   StringList plugins;            // Files beside it that it opens by name. One may end in *.
-  StringList required_plugins;   // Those without which it aborts.
+  StringList required_plugins;   // Those without which it aborts. In "a|b", either will do.
   StringList opens;              // Companions that it may open by name, with no run path to them.
   const char* consequence = "";  // What follows from its absence, for the explanation.
   const char* cure = "";         // What to do about that.
@@ -29,6 +32,7 @@ struct Target {
   const Target* const* family = nullptr;
   std::uint8_t cuda_major = 0;
   bool is_driver = false;      // Installed with the driver, not with the toolkit.
+  bool uses_driver = false;    // It opens the driver by name. The family then has the driver.
   bool shares_soname = false;  // With another CUDA major.
   bool shares_major = false;   // With another generation.
 };

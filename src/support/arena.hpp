@@ -10,6 +10,9 @@
 
 namespace cudashim {
 
+// What the process has run out of. It may well have enough again later.
+enum class Shortage : std::uint8_t { none, memory, descriptors };
+
 class Arena {
  public:
   Arena() = default;
@@ -32,6 +35,12 @@ class Arena {
 
   [[nodiscard]] bool exhausted() const { return exhausted_; }
 
+  // Whatever works in this arena reports here what it lacked, since its result is then incomplete.
+  void report(Shortage shortage) {
+    if (shortage_ == Shortage::none) shortage_ = shortage;
+  }
+  [[nodiscard]] Shortage shortage() const { return exhausted_ ? Shortage::memory : shortage_; }
+
  private:
   // One word per argument keeps the many calls of join small: a C string, or a tagged View*.
   class Part {
@@ -53,6 +62,7 @@ class Arena {
   char* next_ = nullptr;
   std::size_t left_ = 0;
   bool exhausted_ = false;
+  Shortage shortage_ = Shortage::none;
 };
 
 // The untyped half of List, so that its code exists once.

@@ -154,6 +154,14 @@ def fake(tag, soname="libcudart.so.13", *flags):
     return shared_library("fake.c", soname, f"-DTAG={tag}", *flags)
 
 
+def versioned(soname, source, *flags):
+    """A fake with the real library's symbol version, as those that import from it expect."""
+    script = made_once(
+        soname, lambda path: (path / "map").write_text(f"{soname} {{ global: *; }};")
+    )
+    return shared_library(source + "\n", soname, f"-Wl,--version-script={script / 'map'}", *flags)
+
+
 def fake_driver(tag, *flags):
     return fake(tag, "libcuda.so.1", *flags)
 

@@ -32,3 +32,7 @@ def dynamic(path, tag):
 
 def has_executable_stack(path):
     return not re.search(r"GNU_STACK .* RW +0", readelf(path, "--program-headers"))
+
+
+def interpreter(path):
+    return re.search(r"interpreter: (.*)]", readelf(path, "--program-headers"))[1]

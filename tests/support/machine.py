@@ -76,6 +76,13 @@ class Machine:
     def set_kernel_module(self, version):
         self.put("/sys/module/nvidia/version", f"{version}\n".encode())
 
+    def set_cache(self, *folders, form="new"):
+        """The machine's own ldconfig writes the loader's cache, so the format is the real one."""
+        configuration = self.put("ld.so.conf", "\n".join(map(str, folders)).encode())
+        cache = self.home / "cache"
+        self.run(build.tool("ldconfig"), "-X", "-i", "-c", form, "-f", configuration, "-C", cache)
+        self.put("/etc/ld.so.cache", cache)
+
     def run(self, *command, timeout=60, check=True, cwd=None, host_program=False, **env):
         """Keyword arguments in capitals are its environment, with nothing else in it."""
         env = {"PATH": "/usr/bin:/bin", "HOME": self.home} | env

@@ -30,7 +30,12 @@ _LIBRARIES = {
     "cublas": ["nvidia-cublas==13.1.0.3", "libcublas.so.13"],
     "cublasLt": ["nvidia-cublas==13.1.0.3", "libcublasLt.so.13"],
     "cusparse": ["nvidia-cusparse==12.6.3.3", "libcusparse.so.12"],
-    "cupti": ["nvidia-cuda-cupti==13.0.85", "libcupti.so.13"],
+    "cupti": [
+        "nvidia-cuda-cupti==13.0.85",
+        "libcupti.so.13",
+        "libnvperf_host.so",
+        "libnvperf_target.so",
+    ],
     "cufile": ["nvidia-cufile==1.15.1.6", "libcufile.so.0"],
 }
 LIBRARIES = list(_LIBRARIES)
@@ -76,6 +81,15 @@ def library(name):
     wheel, *files = _LIBRARIES[name]
     site = merged("libraries-13.0", [wheel], *packages.HEADERS, *(f"*/{file}" for file in files))
     return next(site.glob(f"nvidia/*/lib/{files[0]}"))
+
+
+def real(name, cuda=13):
+    """The driver, a runtime or another library, with the companions that it needs to load."""
+    if name in ("cuda", "cudart"):
+        return driver() if name == "cuda" else runtime(cuda)
+    for companion in {"cublas": ["cublasLt"], "cusparse": ["nvJitLink"]}.get(name, []):
+        library(companion)
+    return library(name)
 
 
 def newest(name, cuda):

@@ -57,6 +57,13 @@ def test_a_module_with_a_shim_imports_without_cuda_and_later_finds_the_wheel(pc,
     assert printed(pc, code, python=python) == windows.WITHOUT_A_DRIVER[13]
 
 
+def test_pytorchs_dlls_are_found_in_a_folder_that_only_sys_path_names(pc):
+    folder = pc.install("anywhere/torch/lib", fake(3))
+    code = f"__import__('sys').path.append({windows_path(folder.parents[1])!r})"
+    code += " or cudashim.find_library('cudart')"
+    assert printed(pc, code) == [windows_path(folder / RUNTIME), "wheel"]
+
+
 def test_the_users_site_is_searched(pc):
     pc.install(f"user/Python311/site-packages/{WHEEL_FOLDER}", fake(1))
     assert (

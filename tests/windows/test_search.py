@@ -242,6 +242,12 @@ def test_installers_folders_are_found_with_our_major_first(pc, name, function, r
     assert pc.output(caller("private", name, function, 12)) == ["51"]
 
 
+def test_nvml_is_found_where_older_drivers_put_it(pc):
+    folder = "C:/Program Files/NVIDIA Corporation/NVSMI"
+    pc.install(folder, giving(51, "nvmlInit_v2", "nvml.dll"))
+    assert pc.output(caller("private", "nvml", "nvmlInit_v2")) == ["51"]
+
+
 def test_a_companion_comes_from_the_same_folder_whatever_is_on_path(pc, form):
     ours, other = (giving(value, "cublasLtCreate", "cublasLt64_13.dll") for value in (51, 52))
     source = "int cublasLtCreate(void); int cublasCreate_v2(void) { return cublasLtCreate(); }"

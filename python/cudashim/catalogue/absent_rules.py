@@ -52,6 +52,8 @@ Value = Scalar | Struct
 class Write:
     argument: int
     field: Field
+    offset: int = 0
+    size_argument: int | None = None  # Where the caller gives the size of the buffer.
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class AbsentRules:
     status: str
     code: int
     missing_code: int
+    unknown_name: str | None  # Of a code that has none. None is the null pointer.
     types: dict[str, Value]
     functions: dict[str, Rule]
     # By pattern, the CUDA version from which the driver's hooks hand a function out, or 0 for never.
@@ -83,7 +86,7 @@ class AbsentRules:
 
 
 def read_absent_rules(table: Table) -> AbsentRules:
-    table.allow("status code missing_code types functions entry_points")
+    table.allow("status code missing_code unknown_name types functions entry_points")
     status = shapes.spelling(table.get("status", str, "", shapes.TYPE))
     code = table.number("code", -(2**31), 2**31 - 1, None if status else -1)
     types, functions = table.table("types"), table.table("functions")
@@ -93,6 +96,7 @@ def read_absent_rules(table: Table) -> AbsentRules:
         status=status,
         code=code,
         missing_code=table.number("missing_code", -(2**31), 2**31 - 1, code),
+        unknown_name=table.get("unknown_name", str, "unknown status code", shapes.LINE) or None,
         types={status: "code", **values} if status else values,
         functions={key: _rule(functions.table(key)) for key in functions.keys(shapes.NAME_PATTERN)},
         entry_points={k: versions.number(k, 0, 65535) for k in versions.keys(shapes.NAME_PATTERN)},
@@ -110,8 +114,11 @@ def _rule(table: Table) -> Rule:
         table.fail("hook", f"must be one of {', '.join(HOOKS)}")
     writes = []
     for write in table.tables("writes"):
-        write.allow("argument type value")
-        writes.append(Write(write.number("argument", 0, MOST_ARGUMENTS - 1), _field(write)))
+        write.allow("argument type value offset size_argument")
+        last = MOST_ARGUMENTS - 1
+        size = write.number("size_argument", 0, last) if "size_argument" in write.values else None
+        offset = write.number("offset", 0, 4096, 0)
+        writes.append(Write(write.number("argument", 0, last), _field(write), offset, size))
     return Rule(
         returns=_value(table, "returns") if "returns" in table.values else None,
         writes=tuple(writes),

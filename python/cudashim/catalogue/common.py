@@ -14,7 +14,9 @@ class Places:
 
     root_folders: tuple[str, ...]
     roots: tuple[str, ...]
+    sibling_roots: tuple[str, ...]
     driver_folders: tuple[str, ...]
+    wheel_folders: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,11 @@ def common() -> Common:
 
 
 def _places(table: Table) -> Places:
-    table.allow("root_folders roots driver_folders")
+    table.allow("root_folders roots sibling_roots driver_folders wheel_folders")
     return Places(
         root_folders=table.items("root_folders", str, shapes.RELATIVE_PATH),
         roots=table.items("roots", str, shapes.FOLDER_PATTERN),
+        sibling_roots=table.items("sibling_roots", str, shapes.RELATIVE_PATH),
+        wheel_folders=table.items("wheel_folders", str, shapes.RELATIVE_PATH),
         driver_folders=table.items("driver_folders", str, shapes.FOLDER_PATTERN),
     )

@@ -16,12 +16,12 @@ from .toml_table import Table
 
 FORMAT = 2
 _VARIANT_KEYS = (
-    "soname version_node wheel wheel_versions wheel_folders root_folders roots plugins "
-    "required_plugins declare windows"
+    "soname version_node wheel wheel_versions wheel_folders root_folders roots sibling_roots "
+    "plugins required_plugins declare windows"
 )
 _GENERATION_KEYS = (
     "title driver toolkit consequence cure needs variables toolkit_extra wheel_also_holds "
-    "static_marks cmake headers version undeclared private_data shared_data private_functions "
+    "uses_driver static_marks cmake headers version undeclared private_data shared_data private_functions "
     f"private_versions link_stub absent {_VARIANT_KEYS}"
 )
 _WINDOWS_KEYS = "dll aliases wheel_folders root_folders roots plugins required_plugins functions"
@@ -112,6 +112,7 @@ def _generation(
         variants=variants,
         title=table.get("title", str, library, shapes.LINE),
         is_driver=table.get("driver", bool, False),
+        uses_driver=table.get("uses_driver", bool, False),
         in_toolkit=table.get("toolkit", bool, False),
         consequence=table.get("consequence", str, "calls to it will fail", shapes.LINE),
         cure=table.get("cure", str, "", shapes.LINE),
@@ -154,8 +155,9 @@ def _linux_variant(table: Table, library: str) -> Variant:
         wheel_folders=table.items("wheel_folders", str, shapes.RELATIVE_PATH),
         root_folders=table.items("root_folders", str, shapes.RELATIVE_PATH),
         roots=table.items("roots", str, shapes.FOLDER_PATTERN),
+        sibling_roots=table.items("sibling_roots", str, shapes.RELATIVE_PATH),
         plugins=table.items("plugins", str, shapes.FILE_PATTERN),
-        required_plugins=table.items("required_plugins", str, shapes.SONAME),
+        required_plugins=table.items("required_plugins", str, shapes.SONAME.with_choices()),
         declare=_types(table.table("declare"), shapes.IDENTIFIER),
     )
 
@@ -172,8 +174,9 @@ def _windows_variant(table: Table, linux: Variant, library: str) -> Variant:
         wheel_folders=table.items("wheel_folders", str, shapes.RELATIVE_PATH, folders),
         root_folders=table.items("root_folders", str, shapes.RELATIVE_PATH, linux.root_folders),
         roots=table.items("roots", str, shapes.FOLDER_PATTERN),
+        sibling_roots=(),
         plugins=table.items("plugins", str, shapes.DLL_PATTERN),
-        required_plugins=table.items("required_plugins", str, shapes.DLL),
+        required_plugins=table.items("required_plugins", str, shapes.DLL.with_choices()),
         own_functions=table.items("functions", str, shapes.IDENTIFIER),
     )
 

@@ -18,6 +18,7 @@ class Variant:
     wheel_folders: tuple[str, ...]
     root_folders: tuple[str, ...]
     roots: tuple[str, ...]
+    sibling_roots: tuple[str, ...]
     plugins: tuple[str, ...]
     required_plugins: tuple[str, ...]
     declare: dict[str, str]
@@ -75,6 +76,7 @@ class Generation:
     variants: dict[tuple[str, int], Variant]  # By system and CUDA major.
     title: str
     is_driver: bool
+    uses_driver: bool
     in_toolkit: bool
     consequence: str
     cure: str

@@ -14,6 +14,10 @@ class Shape:
     def fits(self, text: str) -> bool:
         return re.fullmatch(self.pattern, text, re.ASCII) is not None
 
+    def with_choices(self) -> "Shape":
+        """One or more of this shape, split by |."""
+        return Shape(rf"{self.pattern}(\|{self.pattern})*", self.description)
+
 
 IDENTIFIER = Shape(r"[A-Za-z_]\w{0,254}", "a C identifier")
 LIBRARY_NAME = Shape(r"[A-Za-z]\w{0,63}", "a name of letters, digits and underscores")
@@ -25,7 +29,7 @@ VERSION_NODE = Shape(r"([A-Za-z_][\w.]{0,127})?", "a symbol version such as FOO_
 FILE_PATTERN = Shape(r"\w[\w+.-]{0,127}\*?", "a file name, which may end in *")
 RELATIVE_PATH = Shape(r"\w[\w+.-]*(/\w[\w+.-]*)*", "a relative path without spaces")
 FOLDER_PATTERN = Shape(r"[\w/][\w +./|*{}-]{0,254}", "a folder such as /opt/foo-*/lib")
-HEADER = Shape(rf"{RELATIVE_PATH.pattern}(\|{RELATIVE_PATH.pattern})*", RELATIVE_PATH.description)
+HEADER = RELATIVE_PATH.with_choices()
 DEFINITION = Shape(r"[A-Za-z_]\w*(=[\w.+-]*)?", "a macro such as FOO or FOO=1")
 TYPE = Shape(r"[A-Za-z_][\w *:,()\[\]<>.]{0,254}", "a C type")
 PACKAGE = Shape(r"\w[\w.-]{0,127}", "a package name")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .survey import Library, Machine
 from .versions import numbers
+from .wheels import wheels_with
 
 _NO_DEVICE, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 100, 803, 804
 BROKEN_VERDICTS = (
@@ -36,11 +37,12 @@ class Problem:
 def find_problems(machine: Machine, libraries: Sequence[Library]) -> list[Problem]:
     driver = next(library for library in libraries if library.name == "cuda")
     problems = [*_driver(machine, driver), *_too_old(machine, libraries), *_mixed(libraries)]
+    problems += _ptx_too_new(machine, libraries)
     for library in libraries:
         # A pin to one major or generation is bound to be wrong for the others.
         name = library.shim.generation.library
         served = any(other.path and other.shim.generation.library == name for other in libraries)
-        problems += [*_files(library, served), *_newer_copy(library, libraries)]
+        problems += [*_files(library, served), *_newer_copy(library, libraries), *_clash(library)]
     return list(dict.fromkeys(problems))
 
 
@@ -58,31 +60,69 @@ def _driver(machine: Machine, driver: Library) -> Iterator[Problem]:
             "Install the driver's libraries, or set CUDASHIM_CUDA_PATH to where they are.",
         )
     differs = driver.version and machine.kernel_module and driver.version != machine.kernel_module
-    # A forward-compatibility driver differs on purpose, and then cuInit works.
+    # A forward-compatibility driver differs on purpose. Its cuInit then works, or finds no device.
     if machine.driver_init in (_DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED) or (
-        differs and machine.driver_init != 0
+        differs and machine.driver_init not in (0, _NO_DEVICE)
     ):
-        is_compat = (
-            machine.driver_init == _COMPAT_NOT_SUPPORTED
-            or "compat" in Path(driver.path or "").parent.name
-        )
         code = f" (cuInit gives {machine.driver_init})" if machine.driver_init else ""
         yield Problem(
             "driver-mismatch",
             f"The kernel module is {machine.kernel_module or 'of an unknown version'}, but "
             f"{driver.path} is {driver.version or 'of an unknown version'}{code}.",
-            (
-                "This compat driver does not suit the card or the module: take its folder out of "
-                "LD_LIBRARY_PATH and ld.so.conf, or set CUDASHIM_CUDA_PATH to the system's driver."
-                if is_compat
-                else "Reboot if the driver was just upgraded; otherwise reinstall it so that both match."
-            ),
+            _cure_for_mismatch(machine, driver),
         )
     elif machine.driver_init not in (None, 0, _NO_DEVICE):
         yield Problem(
             "driver-error",
             f"cuInit of {driver.path} gives error {machine.driver_init}.",
             f"See what nvidia-smi and {_SYSTEM_LOG} say.",
+        )
+
+
+def _cure_for_mismatch(machine: Machine, driver: Library) -> str:
+    path = Path(driver.path or "")
+    if machine.driver_init == _COMPAT_NOT_SUPPORTED or "compat" in path.parent.name:
+        return (
+            "This compat driver does not suit the card or the module: take its folder out of "
+            "LD_LIBRARY_PATH and ld.so.conf, or set CUDASHIM_CUDA_PATH to the system's driver."
+        )
+    for other in driver.passed_over:
+        may_match = other.version is None and other.step in ("system", "standard")
+        if other.verdict == "usable" and (may_match or other.version == machine.kernel_module):
+            return (
+                f"{path} hides the system's driver, {other.path}. Remove it or take its folder off "
+                "the path: an application must not bundle the driver."
+            )
+    if driver.step == "pinned":
+        return "Set CUDASHIM_CUDA_PATH to the system's driver, or unset it."
+    return "Reboot if the driver was just upgraded; otherwise reinstall it so that both match."
+
+
+def _ptx_too_new(machine: Machine, libraries: Sequence[Library]) -> Iterator[Problem]:
+    """A newer minor release runs on an older driver, but the PTX that it writes does not."""
+    driver = numbers(machine.driver_cuda)[:2]
+    for compiler in (each for each in libraries if each.name == "nvrtc" and each.version):
+        release = numbers(compiler.version)[:2]
+        if driver and release[0] == driver[0] and release > driver:
+            yield Problem(
+                "ptx-too-new",
+                f"The driver supports CUDA {machine.driver_cuda}, but {compiler.path} is "
+                f"{compiler.version}: the PTX that it writes will not load (error 222).",
+                f"Upgrade the driver, install NVRTC {machine.driver_cuda}, or compile for a real "
+                "architecture (-arch=sm_XX) and load the cubin.",
+            )
+
+
+def _clash(library: Library) -> Iterator[Problem]:
+    wheels = wheels_with(library.shim, library.path) if library.path else []
+    if len(wheels) > 1:
+        listed = " and ".join(f"{wheel.name} {wheel.version}" for wheel in wheels)
+        names = " ".join(dict.fromkeys(wheel.name for wheel in wheels))
+        yield Problem(
+            "wheel-clash",
+            f"{listed} each install {library.path}, so one has overwritten the other's files. "
+            f"The file is now {library.version or 'of an unknown version'}.",
+            f"Remove them all (pip uninstall {names}), then install the one for your CUDA major.",
         )
 
 

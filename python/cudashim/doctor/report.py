@@ -32,7 +32,7 @@ def as_text(machine: Machine, libraries: Sequence[Library], problems: Sequence[P
     for problem in problems:
         lines += [
             f"  {paint(problem.code, 'yellow')}: {printable(problem.message)}",
-            f"    {problem.cure}",
+            f"    {printable(problem.cure)}",
         ]
     return "\n".join(lines)
 

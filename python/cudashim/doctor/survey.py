@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .. import _locator
 from ..catalogue import Shim, shipped
 from .probe import Probe, probe
-from .versions import is_newer, labelled_version
+from .versions import contradicts, is_newer, labelled_version, own_version
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,8 @@ def _compare(
 def _version(shim: Shim, path: str, loaded: Probe | None) -> str | None:
     label = labelled_version(shim, path)
     # The driver's own answer is a CUDA release, not the number that its kernel module has.
-    if label or shim.generation.is_driver or not loaded or not loaded.release:
+    if shim.generation.is_driver or not loaded or not loaded.release:
         return label
-    return str(loaded.release)
+    own = own_version(shim, loaded.release)
+    # The label is the more exact, but another wheel may have overwritten the file.
+    return own if not label or contradicts(own, label) else label

@@ -4,19 +4,39 @@ import re
 from pathlib import Path
 
 from ..catalogue import Shim
+from ..catalogue.release import Release
+from .wheels import wheels_with
+
+_FIRST_DRIVER = 100  # A lower number, as in WSL's libcuda.so.1.1, is no driver's version.
+_FIRST_CUPTI_BY_RELEASE = 130000
 
 
 def labelled_version(shim: Shim, path: str) -> str | None:
     """What the file's name or its wheel says, which costs no loading."""
     match = re.search(r"\.so\.(\d+(\.\d+)+)$", path)
     if match and Path(path).name != shim.soname:
-        return match[1]
-    vendors = {folder.partition("/")[0] for folder in shim.variant.wheel_folders}
-    for vendor in Path(path).parents[1:4]:  # <vendor>/lib down to <vendor>/<name>/bin/x86_64
-        if shim.package and vendor.name in vendors:
-            for record in vendor.parent.glob(f"{shim.package.name.replace('-', '_')}-*.dist-info"):
-                return record.stem.partition("-")[2]
-    return None
+        is_no_version = shim.generation.is_driver and numbers(match[1])[0] < _FIRST_DRIVER
+        return None if is_no_version else match[1]
+    wheels = wheels_with(shim, path)
+    if len(wheels) > 1:
+        wheels = [wheel for wheel in wheels if wheel.wrote(Path(path))]
+    return wheels[0].version if wheels else None
+
+
+def own_version(shim: Shim, release: Release) -> str:
+    """The library's answer to its version query, in words."""
+    if shim.generation.library != "cupti":
+        return str(release)
+    if release.major < _FIRST_CUPTI_BY_RELEASE:
+        return f"API {release.major}"
+    cuda = Release.decode(release.major, (10000, 100, 1))
+    return f"{cuda.major}.{cuda.minor}" + (f" Update {cuda.patch}" if cuda.patch else "")
+
+
+def contradicts(version: str, label: str) -> bool:
+    """Whether they count alike, and name different minor releases."""
+    one, other = numbers(version), numbers(label)
+    return one[:1] == other[:1] and one[:2] != other[:2]
 
 
 def numbers(version: str | None) -> list[int]:
@@ -27,5 +47,7 @@ def is_newer(version: str | None, than: str | None) -> bool | None:
     """None unless both count alike: one CUPTI is 13.0.85 by its wheel and 2025.3.1 by its name."""
     one, other = numbers(version), numbers(than)
     if not one or one[:1] != other[:1]:
+        return None
+    if ("Update" in str(version)) != ("Update" in str(than)) and one[:2] == other[:2]:
         return None
     return one[: len(other)] > other[: len(one)]

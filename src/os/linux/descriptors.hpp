@@ -13,6 +13,7 @@ namespace cudashim::os {
 class Descriptor {
  public:
   explicit Descriptor(Text path);
+  Descriptor(Arena& arena, Text path);  // Reports a shortage.
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor();
@@ -22,5 +23,7 @@ class Descriptor {
 
   const long number;  // Negative if it could not be opened.
 };
+
+bool may_have_subfolders(Text folder);
 
 }  // namespace cudashim::os

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 
+#include "os/linux/modules.hpp"
 #include "os/linux/parse/elf.hpp"
+#include "support/arena.hpp"
 
 namespace cudashim::os {
 
@@ -14,6 +16,9 @@ class Exports {
   // Null if it has none of that name, or if that name leads back into a shim.
   [[nodiscard]] void* find(Text name) const;
 
+  // False for a mock that has no means of loading another library.
+  [[nodiscard]] bool may_open_libraries() const { return image_.has_name("dlopen"); }
+
   // The word through which its own code reaches the variable `name`, or null; and changing it.
   [[nodiscard]] void** reference_to(View name) const;
   bool redirect(void** reference, void* address) const;
@@ -23,6 +28,20 @@ class Exports {
   std::uintptr_t base_ = 0;
   parse::Elf image_;
   bool may_inherit_ = true;  // Whether a dependency could have a function that it lacks.
+};
+
+// Libraries in LD_PRELOAD that export the real library's functions, to watch or ration their use.
+// The loader puts them in front of a shared shim. The static form has to do that itself.
+class PreloadedTools {
+ public:
+  PreloadedTools(Arena& arena, View soname, void* real_library);
+
+  // The first tool's function of that name, or else `real`. Null if `real` is.
+  void* in_front_of(Text name, void* real);
+
+ private:
+  List<Holder> tools_;
+  void* real_library_;  // Null once it is in the global scope.
 };
 
 }  // namespace cudashim::os

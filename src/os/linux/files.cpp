@@ -25,7 +25,17 @@ long open_to_read(Text path) {
   return syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
+// To be called right after a system call has failed.
+void report_shortage(Arena& arena) {
+  if (errno == EMFILE || errno == ENFILE) arena.report(Shortage::descriptors);
+  if (errno == ENOMEM || errno == EAGAIN) arena.report(Shortage::memory);
+}
+
 }  // namespace
+
+Descriptor::Descriptor(Arena& arena, Text path) : Descriptor(path) {
+  if (number < 0) report_shortage(arena);
+}
 
 Descriptor::Descriptor(Text path) : number(open_to_read(path)) {}
 
@@ -76,6 +86,12 @@ Entry status(Text path) {
   return S_ISREG(info.st_mode) ? Entry::file : Entry::special;
 }
 
+bool may_have_subfolders(Text folder) {
+  // Each subfolder adds a link to the two that any folder has. Some file systems do not count.
+  struct stat info = {};
+  return stat_at(AT_FDCWD, folder.c_str(), info, 0) && info.st_nlink != 2;
+}
+
 bool exists(Text path) { return syscall(SYS_faccessat, AT_FDCWD, path.c_str(), F_OK) == 0; }
 
 bool is_same_file(Text left, Text right) {
@@ -86,13 +102,19 @@ bool is_same_file(Text left, Text right) {
          S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-MappedFile::MappedFile(Text path) : path_(path), handle_(open_to_read(path)) {
+MappedFile::MappedFile(Arena& arena, Text path) : path_(path), handle_(open_to_read(path)) {
   struct stat info = {};
-  if (handle_ < 0 || !stat_at(handle_, "", info, AT_EMPTY_PATH)) return;
+  if (handle_ < 0 || !stat_at(handle_, "", info, AT_EMPTY_PATH)) {
+    report_shortage(arena);
+    return;
+  }
   const auto size = static_cast<std::size_t>(info.st_size);
   if (size != 0) {
     const long start = syscall(SYS_mmap, 0L, size, long{PROT_READ}, long{MAP_PRIVATE}, handle_, 0L);
-    if (start == -1) return;
+    if (start == -1) {
+      report_shortage(arena);
+      return;
+    }
     bytes_ = {reinterpret_cast<const char*>(start), size};
   }
   readable_ = true;
@@ -117,7 +139,7 @@ Text MappedFile::real_path(Arena& arena) const {
 }
 
 View read_file(Arena& arena, Text path) {
-  const Descriptor file(path);
+  const Descriptor file(arena, path);
   if (file.number < 0) return {};
   View text;
   for (std::size_t room = 4096; room <= std::size_t{1} << 20; room *= 4) {
@@ -134,7 +156,7 @@ View read_file(Arena& arena, Text path) {
 
 List<Text> newest_first(Arena& arena, View folder, View prefix) {
   List<Text> paths;
-  const Descriptor listing(arena.join(folder));
+  const Descriptor listing(arena, arena.join(folder));
   alignas(dirent64) char entries[4096];
   while (listing.number >= 0) {
     const long size = syscall(SYS_getdents64, listing.number, entries, sizeof entries);

@@ -1,4 +1,6 @@
-// Where glibc's loader looks for a name.
+// Where glibc's loader would look for a name, in the cases in which it cannot be asked.
+#include "os/linux/loader_paths.hpp"
+
 #include <sys/auxv.h>
 
 #include "cpu.hpp"
@@ -12,13 +14,18 @@
 namespace cudashim::os {
 namespace {
 
+bool continues_a_name(char c) {
+  return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
 // Removes $NAME or ${NAME} from the start of `rest`, which follows a dollar sign.
 bool take_token(View& rest, View name) {
   const bool braced = starts_with(rest, "{");
   const View inside = slice(rest, braced ? 1 : 0);
   if (!starts_with(inside, name)) return false;
   const View after = slice(inside, name.size());
-  if (braced ? !starts_with(after, "}") : !after.empty() && after[0] != '/') return false;
+  if (braced ? !starts_with(after, "}") : !after.empty() && continues_a_name(after[0]))
+    return false;
   rest = slice(after, braced ? 1 : 0);
   return true;
 }
@@ -55,19 +62,17 @@ Text expanded(Arena& arena, View entry, const Module& owner, View& origin, View 
   return arena.join(folder, entry);
 }
 
-// The loader read LD_LIBRARY_PATH once, at the start.
-View library_path_at_start(Arena& arena) {
-  constexpr View kSetting = "LD_LIBRARY_PATH=";
+}  // namespace
+
+View variable_at_start(Arena& arena, const char* name) {
   View settings = is_privileged() ? View() : read_file(arena, "/proc/self/environ");
-  if (settings.empty()) return variable(arena, kLibraryPathVariable);
+  if (settings.empty()) return variable(arena, name);
   while (!settings.empty()) {
-    const View setting = take_until(settings, View("\0", 1));
-    if (starts_with(setting, kSetting)) return slice(setting, kSetting.size());
+    View setting = take_until(settings, View("\0", 1));
+    if (equals(take_until(setting, "="), name)) return setting;
   }
   return {};
 }
-
-}  // namespace
 
 List<Text> run_path_folders(Arena& arena, View list, const Module& owner) {
   List<Text> folders;
@@ -88,7 +93,7 @@ List<Text> run_path_folders(Arena& arena, View list, const Module& owner) {
 // glibc has no call that adds to it.
 Text added_to_run_path(Arena& /*arena*/) { return {}; }
 
-List<Text> default_folders(Arena& arena) {
+List<Text> usual_default_folders(Arena& arena) {
   static constexpr auto kFolders =
       string_array("/lib/" CUDASHIM_CPU "-linux-gnu", "/usr/lib/" CUDASHIM_CPU "-linux-gnu",
                    "/lib64", "/usr/lib64", "/lib", "/usr/lib");
@@ -99,12 +104,12 @@ List<Text> default_folders(Arena& arena) {
 
 List<Text> cached_files(Arena& arena, View prefix) {
   List<Text> files;
-  const MappedFile file("/etc/ld.so.cache");
+  const MappedFile file(arena, "/etc/ld.so.cache");
   const parse::LoaderCache cache(file.bytes());
   View name;
   for (std::size_t position = 0;;) {
     const View path = cache.next(prefix, position, name);
-    if (path.empty()) return files;
+    if (path.empty()) return in_order_for_cpu(arena, files);
     if (starts_with(path, "/")) files.add(arena, path_in(arena, folder_of(path), name));
   }
 }
@@ -112,7 +117,7 @@ List<Text> cached_files(Arena& arena, View prefix) {
 NameLookup::NameLookup(Arena& arena, const Module& opener) : arena_(arena) {
   Module program;
   program.is_program = true;
-  folders_ = run_path_folders(arena, library_path_at_start(arena), program);
+  folders_ = run_path_folders(arena, variable_at_start(arena, kLibraryPathVariable), program);
   for (const Text& own :
        run_path_folders(arena, arena.join(opener.rpath, opener.runpath), opener)) {
     folders_.add(arena, own);
@@ -125,7 +130,7 @@ Text NameLookup::file_for(View name) const {
   for (const Text& cached : cached_files(arena_, name)) {
     if (equals(name_of(cached), name)) return cached;
   }
-  return first_in(arena_, default_folders(arena_), name);
+  return first_in(arena_, usual_default_folders(arena_), name);
 }
 
 }  // namespace cudashim::os

@@ -3,6 +3,11 @@
 #include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <initializer_list>
 
 #include "cpu.hpp"
 #include "exports.hpp"
@@ -33,16 +38,37 @@ bool needs_more_than_the_system(const parse::Elf& image) {
   }
 }
 
+bool has_memory_limit() {
+  for (const long resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    syscall(SYS_getrlimit, resource, &limit);
+    if (limit.rlim_cur != RLIM_INFINITY) return true;
+  }
+  return false;
+}
+
+// dlopen sets no errno, so its words have to tell. "Failed to map" is also what a file system
+// that forbids running code gets.
+Shortage shortage_in(View error) {
+  if (contains(error, "Too many open files")) return Shortage::descriptors;
+  const bool lacks_memory = contains(error, "Cannot allocate memory") ||
+                            contains(error, "out of memory") ||
+                            (contains(error, " map ") && has_memory_limit());
+  return lacks_memory ? Shortage::memory : Shortage::none;
+}
+
 }  // namespace
 
 void* open_library(Arena& arena, Text path, Open how, Text& error) {
   if (path.empty()) return nullptr;  // dlopen would give the program itself.
   int flags = RTLD_NOW | (how == Open::global ? RTLD_GLOBAL : RTLD_LOCAL);
+  if (how == Open::lazy) flags = RTLD_LAZY | RTLD_LOCAL;
   if (how == Open::only_if_loaded) flags = RTLD_LAZY | RTLD_NOLOAD;
   void* handle = dlopen(path.c_str(), flags);
   if (handle == nullptr) {
     const char* words = dlerror();
     error = arena.join(words != nullptr ? words : "no longer loaded");
+    arena.report(shortage_in(error));
   }
   return handle;
 }

@@ -79,6 +79,18 @@ void sleep_a_millisecond() {
   syscall(SYS_nanosleep, &millisecond, nullptr);
 }
 
+ThreadResult run_in_thread(void* (*work)(void*), void* argument, int milliseconds) {
+  pthread_t thread = {};
+  if (pthread_create(&thread, nullptr, work, argument) != 0) return ThreadResult::not_started;
+  timespec deadline = {};
+  syscall(SYS_clock_gettime, CLOCK_REALTIME, &deadline);
+  const long nanoseconds = deadline.tv_nsec + milliseconds * 1'000'000L;
+  deadline = {deadline.tv_sec + nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  if (pthread_timedjoin_np(thread, nullptr, &deadline) == 0) return ThreadResult::finished;
+  pthread_detach(thread);
+  return ThreadResult::still_running;
+}
+
 bool was_killed(std::uintptr_t /*thread*/) { return false; }
 
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <cerrno>
+#include <initializer_list>
 
 #include "os/files.hpp"
 #include "os/linux/modules.hpp"
@@ -15,7 +16,7 @@ bool is_python_library(const Module& module) {
   return starts_with(module.soname, "libpython3.") && !equals(module.soname, "libpython3.so");
 }
 
-void* python_function(void* library, const char* name) {
+void* python_symbol(void* library, const char* name) {
   void* address = dlsym(library != nullptr ? library : RTLD_DEFAULT, name);
   if (address == nullptr) dlerror();
   return address;
@@ -44,29 +45,33 @@ Text python_path(Arena& arena, const wchar_t* wide) {
 Text program_file(Arena& arena) { return read_link(arena, "/proc/self/exe"); }
 
 Text python_as_started(Arena& /*arena*/) {
-  if (starts_with(name_of(program_as_started()), "python")) return program_as_started();
   // For a script, exec was given the script, and the first argument is from its #! line.
-  return starts_with(name_of(program_invocation_name), "python") ? program_invocation_name : "";
+  for (const Text path : {program_as_started(), Text(program_invocation_name)}) {
+    if (starts_with(name_of(path), "python") || starts_with(name_of(path), "pypy")) return path;
+  }
+  return {};
 }
+
+View command_line(Arena& arena) { return read_file(arena, "/proc/self/cmdline"); }
 
 View python_prefix_of(View file) { return folder_of(folder_of(file)); }
 
-void add_python_sites(Arena& arena, View prefix, View version, List<Text>& sites) {
+void add_python_sites(Arena& arena, View prefix, View name, List<Text>& sites) {
   if (!is_absolute(prefix)) return;
   if (equals(prefix, "/usr")) {  // Debian's and Fedora's system Python
-    sites.add(arena, arena.join("/usr/local/lib/python", version, "/dist-packages"));
-    add_python_sites(arena, "/usr/local", version, sites);
+    sites.add(arena, arena.join("/usr/local/lib/", name, "/dist-packages"));
+    add_python_sites(arena, "/usr/local", name, sites);
     sites.add(arena, "/usr/lib/python3/dist-packages");
   }
-  sites.add(arena, arena.join(prefix, "/lib/python", version, "/site-packages"));
-  const Text wide = arena.join(prefix, "/lib64/python", version, "/site-packages");
+  sites.add(arena, arena.join(prefix, "/lib/", name, "/site-packages"));
+  const Text wide = arena.join(prefix, "/lib64/", name, "/site-packages");
   if (exists(wide)) sites.add(arena, wide);
 }
 
-void add_user_sites(Arena& arena, View version, List<Text>& sites) {
+void add_user_sites(Arena& arena, View name, List<Text>& sites) {
   Text base = variable(arena, "PYTHONUSERBASE");
   if (base.empty()) base = arena.join(variable(arena, "HOME"), "/.local");
-  add_python_sites(arena, base, version, sites);
+  add_python_sites(arena, base, name, sites);
 }
 
 }  // namespace cudashim::os

@@ -1,7 +1,7 @@
 // Looking inside a library that is open.
 #pragma once
 
-#include "support/strings.hpp"
+#include "support/arena.hpp"
 
 namespace cudashim::os {
 
@@ -12,13 +12,28 @@ class Exports {
   // Null if it has no function of that name, or if that name leads back into a shim.
   [[nodiscard]] void* find(Text name) const;
 
+  // False for a mock that has no means of loading another library.
+  [[nodiscard]] bool may_open_libraries() const {
+    return image_.size() > kLargestMock || contains(image_, "LoadLibrary");
+  }
+
   // A DLL reaches its own variables directly, so there is no reference to change.
   [[nodiscard]] static void** reference_to(View /*name*/) { return nullptr; }
   static bool redirect(void** /*reference*/, void* /*address*/) { return false; }
 
  private:
+  static constexpr std::size_t kLargestMock = std::size_t{512} << 10;
+
   void* handle_;
   View image_;  // Empty if it is a shim itself.
+};
+
+// Windows has nothing like LD_PRELOAD.
+class PreloadedTools {
+ public:
+  PreloadedTools(Arena& /*arena*/, View /*soname*/, void* /*real_library*/) {}
+
+  static void* in_front_of(Text /*name*/, void* real) { return real; }
 };
 
 }  // namespace cudashim::os

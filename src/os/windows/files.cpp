@@ -83,10 +83,10 @@ Text read_link(Arena& arena, const char* path) {
   const DWORD attributes = attributes_of(path);
   const bool is_link =
       attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0;
-  return is_link ? MappedFile(path).real_path(arena) : Text();
+  return is_link ? MappedFile(arena, path).real_path(arena) : Text();
 }
 
-MappedFile::MappedFile(Text path)
+MappedFile::MappedFile(Arena& arena, Text path)
     : path_(path), handle_(reinterpret_cast<std::intptr_t>(open_path(path, GENERIC_READ))) {
   auto* file = reinterpret_cast<HANDLE>(handle_);
   LARGE_INTEGER size;
@@ -95,6 +95,8 @@ MappedFile::MappedFile(Text path)
     HANDLE mapping = CreateFileMappingW(file, nullptr, PAGE_READONLY, 0, 0, nullptr);
     if (mapping == nullptr) return;
     const void* start = MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, size.QuadPart);
+    if (start == nullptr && GetLastError() == ERROR_NOT_ENOUGH_MEMORY)
+      arena.report(Shortage::memory);
     CloseHandle(mapping);
     if (start == nullptr) return;
     bytes_ = {static_cast<const char*>(start), static_cast<std::size_t>(size.QuadPart)};
@@ -117,7 +119,7 @@ Text MappedFile::real_path(Arena& arena) const {
 }
 
 View read_file(Arena& arena, Text path) {
-  return arena.join(slice(MappedFile(path).bytes(), 0, std::size_t{1} << 20));
+  return arena.join(slice(MappedFile(arena, path).bytes(), 0, std::size_t{1} << 20));
 }
 
 List<Text> newest_first(Arena& arena, View folder, View prefix) {

@@ -40,9 +40,15 @@ Text added_to_run_path(Arena& arena) {
   return list;
 }
 
-List<Text> default_folders(Arena& arena) {
+SearchPath search_path_of(Arena& arena, const Module& /*module*/) {
+  SearchPath path;
+  path.defaults.add(arena, system_folder(arena));
+  return path;
+}
+
+List<Text> with_cpu_subfolders(Arena& arena, Text folder, LegacyNames /*legacy*/) {
   List<Text> folders;
-  folders.add(arena, system_folder(arena));
+  folders.add(arena, folder);
   return folders;
 }
 

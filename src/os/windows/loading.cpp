@@ -30,7 +30,7 @@ Text words_for_error(Arena& arena, DWORD code) {
 // What `path` imports that the safe search may not have found.
 List<Text> unmet_needs(Arena& arena, Text path) {
   Module module;
-  describe_file(arena, MappedFile(path).bytes(), {}, module);
+  describe_file(arena, MappedFile(arena, path).bytes(), {}, module);
   const NameLookup loader(arena, module);
   List<Text> unmet;
   for (const Text& name : module.needs) {
@@ -70,6 +70,9 @@ HMODULE load(Arena& arena, Text path, int depth, Text& error) {
       code = GetLastError();
     }
     for (HMODULE needed : held) FreeLibrary(needed);
+  }
+  if (module == nullptr && (code == ERROR_NOT_ENOUGH_MEMORY || code == ERROR_COMMITMENT_LIMIT)) {
+    arena.report(Shortage::memory);
   }
   if (module == nullptr) error = arena.join(words_for_error(arena, code), missing);
   return module;

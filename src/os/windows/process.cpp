@@ -58,6 +58,16 @@ std::uintptr_t thread_id() { return GetCurrentThreadId(); }
 
 void sleep_a_millisecond() { Sleep(1); }
 
+ThreadResult run_in_thread(void* (*work)(void*), void* argument, int milliseconds) {
+  // The two types differ only in the width of a result that nobody reads.
+  const auto start = reinterpret_cast<LPTHREAD_START_ROUTINE>(reinterpret_cast<void*>(work));
+  HANDLE thread = CreateThread(nullptr, 0, start, argument, 0, nullptr);
+  if (thread == nullptr) return ThreadResult::not_started;
+  const bool has_finished = WaitForSingleObject(thread, milliseconds) == WAIT_OBJECT_0;
+  CloseHandle(thread);
+  return has_finished ? ThreadResult::finished : ThreadResult::still_running;
+}
+
 bool was_killed(std::uintptr_t thread) {
   const ErrorCodeGuard error_codes;
   HANDLE handle = OpenThread(SYNCHRONIZE, FALSE, thread);

@@ -13,7 +13,7 @@ bool is_python_library(const Module& module) {
          is_digit(module.soname[7]);
 }
 
-void* python_function(void* library, const char* name) {
+void* python_symbol(void* library, const char* name) {
   HMODULE module = library != nullptr ? static_cast<HMODULE>(library) : GetModuleHandleW(nullptr);
   return reinterpret_cast<void*>(GetProcAddress(module, name));
 }
@@ -31,15 +31,18 @@ Text python_as_started(Arena& arena) {
   return is_absolute(first) && starts_with(name_of(first), "python") ? arena.join(first) : Text();
 }
 
+View command_line(Arena& /*arena*/) { return {}; }
+
 View python_prefix_of(View file) { return folder_of(file); }
 
-void add_python_sites(Arena& arena, View prefix, View /*version*/, List<Text>& sites) {
+void add_python_sites(Arena& arena, View prefix, View /*name*/, List<Text>& sites) {
   if (is_absolute(prefix)) sites.add(arena, path_in(arena, prefix, "Lib/site-packages"));
 }
 
-void add_user_sites(Arena& arena, View version, List<Text>& sites) {
+void add_user_sites(Arena& arena, View name, List<Text>& sites) {
   Text base = variable(arena, "PYTHONUSERBASE");
   if (base.empty()) base = path_in(arena, variable(arena, "APPDATA"), "Python");
+  View version = slice(name, sizeof "python" - 1);
   const View major = take_until(version, ".");
   const Text site = path_in(arena, base, arena.join("Python", major, version, "/site-packages"));
   if (is_absolute(site)) sites.add(arena, site);

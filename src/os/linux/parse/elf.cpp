@@ -164,6 +164,10 @@ View Elf::string(Elf64_Sxword tag) const {
   return next_string(tag, position);
 }
 
+bool Elf::has_name(Text name) const {
+  return contains(slice(strings_, 0, value(DT_STRSZ).value_or(0)), {name.data(), name.size() + 1});
+}
+
 std::optional<View> Elf::note(View owner, std::size_t skipped) const {
   for (std::size_t i = 0; i < segment_count(); ++i) {
     const Elf64_Phdr part = segment(i);
@@ -188,9 +192,10 @@ bool Elf::is_named(const Elf64_Sym& symbol, View name) const {
 
 std::uint64_t Elf::exported(std::size_t index, View name, unsigned type) const {
   const auto symbol = read_at<Elf64_Sym>(symbols_, index * sizeof(Elf64_Sym));
-  if (!symbol || symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != type) {
-    return 0;
-  }
+  if (!symbol || symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS) return 0;
+  // A function that is written in assembly may have been given no type.
+  const unsigned own_type = ELF64_ST_TYPE(symbol->st_info);
+  if ((own_type == STT_NOTYPE ? STT_FUNC : own_type) != type) return 0;
   constexpr std::uint16_t kNotTheDefaultVersion = 0x8000;
   if (read_at<std::uint16_t>(versions_, 2 * index).value_or(0) >= kNotTheDefaultVersion) return 0;
   return is_named(*symbol, name) ? symbol->st_value : 0;

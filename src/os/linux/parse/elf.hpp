@@ -23,6 +23,9 @@ class Elf {
   View next_string(Elf64_Sxword tag, std::size_t& position) const;
   [[nodiscard]] View string(Elf64_Sxword tag) const;
 
+  // Whether this is among the names of its symbols, those that it imports included.
+  [[nodiscard]] bool has_name(Text name) const;
+
   // The contents of a note of this owner, after `skipped` others of the same owner.
   [[nodiscard]] std::optional<View> note(View owner, std::size_t skipped = 0) const;
 
