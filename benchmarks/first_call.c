@@ -1,6 +1,7 @@
 /* Prints the nanoseconds that a first call takes, and the bytes that it asks of malloc.
  *   first_call load                   the shim's search, load and binding
  *   first_call dlopen FILE            dlopen alone, to compare with
+ *   first_call device [FILE]          a call that needs the driver: through the shim, or in FILE
  *   first_call entries COUNT FOLDER   with FOLDER/0 to FOLDER/<COUNT - 1> in CUDASHIM_PATH
  *   first_call mappings COUNT FILE    with FILE loaded, and COUNT mappings listed before it */
 #include <dlfcn.h>
@@ -15,6 +16,7 @@ void* __libc_malloc(size_t size);  // NOLINT(bugprone-reserved-identifier)
 
 /* The real one returns at once. Most others would look for the driver. */
 void* __cudaGetProcAddress(void);  // NOLINT(bugprone-reserved-identifier)
+int cudaDeviceSynchronize(void);
 
 static size_t allocated;
 
@@ -43,6 +45,11 @@ static void add_mappings(int count) {
   for (int i = 0; i < count; i += 2) mprotect(start + i * page, page, PROT_NONE);
 }
 
+static int call_device(const char* file) {
+  if (file == NULL) return cudaDeviceSynchronize();
+  return ((int (*)(void))dlsym(dlopen(file, RTLD_NOW), "cudaDeviceSynchronize"))();
+}
+
 int main(int count, char** words) {
   if (count < 2) return 2;
   if (strcmp(words[1], "entries") == 0) set_entries(atoi(words[2]), words[3]);
@@ -52,7 +59,9 @@ int main(int count, char** words) {
   allocated = 0;
   getppid(); /* Marks the start and the end for strace. */
   const long start = now();
-  const int found = is_plain ? dlopen(words[2], RTLD_NOW) != NULL : __cudaGetProcAddress() == NULL;
+  const int found = strcmp(words[1], "device") == 0 ? call_device(words[2])
+                    : is_plain                      ? dlopen(words[2], RTLD_NOW) != NULL
+                                                    : __cudaGetProcAddress() == NULL;
   const long end = now();
   getppid();
   printf("%ld %zu %d\n", end - start, allocated, found);

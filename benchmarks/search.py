@@ -62,3 +62,7 @@ def first_call(machine: Machine) -> Iterator[Row]:
             [_system_calls(machine, *plain)],
             "dlopen",
         )
+
+    what = "First call that needs the driver, which is absent"
+    device = functools.partial(_system_calls, machine, program, "device")
+    yield Row(what, "file calls", [device()], [device(plain[-1])], "dlopen and the call")

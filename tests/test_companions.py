@@ -21,7 +21,7 @@ def blas(companion, calls="cublasLtCreate"):
 
 
 def calling(*functions, form="private", names=("cublas",)):
-    calls = "".join(f'extern int {name}(void); printf("%d\\n", {name}());' for name in functions)
+    calls = "".join(f'extern int {name}(void*); printf("%d\\n", {name}(0));' for name in functions)
     return build.compile_c(
         f"#include <stdio.h>\nint main(void) {{ {calls} }}\n", *build.link(form, *names, cuda=12)
     )

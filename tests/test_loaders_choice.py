@@ -26,7 +26,8 @@ def folder_of_fake(tag):
 
 def test_a_librarys_runpath_shuts_out_the_programs_rpath(machine, form):
     library = plugin(form, f"{RUNPATH}{folder_of_fake(2)}")
-    program = build.compile_c(MAIN, library, f"{RPATH}{library.parent}:{folder_of_fake(1)}")
+    flags = ("-Wl,--allow-shlib-undefined", f"{RPATH}{library.parent}:{folder_of_fake(1)}")
+    program = build.compile_c(MAIN, library, *flags)
     assert machine.output(program, **shim_first(form)) == ["loaded 2", "2"]
 
 

@@ -141,7 +141,7 @@ class _Planner:
             self.our_codes.add(rule.returns)
         gives_error_text = any(write.field.value in _ERROR_WORDS for write in rule.writes)
         if usual is None or not _uses_code(usual) or gives_error_text:
-            return Fallback("plain", absent, absent)
+            return Fallback("host_only" if rule.hook == "host-only" else "plain", absent, absent)
         # A query that succeeds without the library fails in one that lacks it, and writes nothing.
         failing = rule if rule.returns != 0 else dataclasses.replace(rule, writes=())
         missing = self._body(function, failing, usual, self.rules.missing_code)

@@ -8,10 +8,14 @@
 
 namespace cudashim::absent {
 
+// No object lies below this address. A member of a null struct does.
+constexpr Word kLowestAddress = 4096;
+
 // Stores through an argument, unless the caller passed null.
 template <typename Value>
 void put(Word argument, Value value, std::size_t offset = 0) {
-  if (argument != 0) std::memcpy(reinterpret_cast<void*>(argument + offset), &value, sizeof value);
+  if (argument >= kLowestAddress)
+    std::memcpy(reinterpret_cast<void*>(argument + offset), &value, sizeof value);
 }
 
 // The part of a release that a libraryPropertyType asks for.

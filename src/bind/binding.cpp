@@ -76,9 +76,14 @@ Binding after_failure(const Library& library, Trigger trigger, bool is_passing) 
   return {is_passing ? Binding::Status::unavailable : Binding::Status::absent};
 }
 
+Trigger trigger_of(Role role) {
+  if (role == Role::registers) return Trigger::registration;
+  return role == Role::host_only ? Trigger::host_call : Trigger::call;
+}
+
 bool may_search(const State& state, Trigger trigger) {
   if (trigger == Trigger::request) return true;
-  return !state.gave_up && (trigger == Trigger::call || state.failure == nullptr);
+  return !state.gave_up && (trigger != Trigger::registration || state.failure == nullptr);
 }
 
 Binding try_to_bind(const Library& library, Trigger trigger) {
@@ -146,7 +151,7 @@ Address when_library_is_missing(const Library& library, std::size_t index, bool 
   return library.state.found == nullptr ? target : nullptr;
 }
 
-// For a function that registers kernels, before the others are bound.
+// For a function that needs no driver, before the others are bound.
 Address bind_one_slot(const Library& library, std::size_t index, void* handle) {
   const os::CallerStateGuard caller_state;
   const LoaderGuard loader_guard(&library);
@@ -173,10 +178,10 @@ bool is_forwarded(const Library& library, std::size_t index) {
 }
 
 Address resolve(const Library& library, std::size_t index) {
-  const bool registers = library.role(index) == Role::registers;
+  const Trigger trigger = trigger_of(library.role(index));
   const Fallback& fallback = library.fallback(index);
   for (;;) {
-    const Binding binding = try_to_bind(library, registers ? Trigger::registration : Trigger::call);
+    const Binding binding = try_to_bind(library, trigger);
     switch (binding.status) {
       case Binding::Status::bound: {
         const Address target = read_slot(library, index);

@@ -21,6 +21,7 @@ enum class Role : std::uint8_t {
   status,       // Returns the library's status code, which cudaGetLastError would repeat.
   launch,       // Launches a kernel. nvcc's code caches its failure, so absence becomes final.
   registers,    // Registers kernels. It runs before main, so a failed search is tried again later.
+  host_only,    // Never reaches the driver, so the driver is not looked for on its account.
   uses_handle,  // Takes a handle that registration gave out.
   get_error,    // cudaGetLastError
   peek_error,   // cudaPeekAtLastError

@@ -57,12 +57,12 @@ List<Text> run_path_folders(Arena& arena, View list, const Module& owner);
 Text added_to_run_path(Arena& arena);
 
 // Where the running loader looks for what a loaded module needs.
-struct SearchPath {
+struct LoaderPath {
   bool is_known = false;  // If not, `run_path` is empty and the defaults are the usual ones.
   List<Text> run_path;    // Before its cache: RPATH, the library path variable, RUNPATH.
   List<Text> defaults;    // After its cache.
 };
-SearchPath search_path_of(Arena& arena, const Module& module);
+LoaderPath search_path_of(Arena& arena, const Module& module);
 
 // The folder, after those of its subfolders that the loader prefers on this CPU. The names that
 // glibc has since given up take more system calls, and can be left out.

@@ -18,7 +18,7 @@ const os::Module* asking_module(const Scope& scope) {
   return nullptr;
 }
 
-const os::SearchPath& loaders_path(const Scope& scope) {
+const os::LoaderPath& loaders_path(const Scope& scope) {
   if (scope.search_path) return *scope.search_path;
   const os::Module* asking = asking_module(scope);
   for (const os::Module& module : scope.modules) {
@@ -113,8 +113,12 @@ Places on_other_run_paths(const Scope& scope) {
 
 Places on_other_run_paths_early(const Scope& scope) {
   const Places places = on_other_run_paths(scope);
-  const bool choice_is_known = loaders_path(scope).is_known && asking_module(scope) != nullptr;
-  return !places.empty() && choice_is_known && system_has_a_copy(scope) ? Places() : places;
+  if (!loaders_path(scope).is_known || asking_module(scope) == nullptr) return places;
+  for (const Place& place : places) {
+    if (!os::exists(os::path_in(scope.arena, place.path, scope.target.soname))) continue;
+    return system_has_a_copy(scope) ? Places() : places;
+  }
+  return {};
 }
 
 }  // namespace cudashim

@@ -79,7 +79,8 @@ Places in_wheels_beside_users(const Scope& scope) {
        users_of_shim(scope.arena, scope.modules, scope.target, Users::with_ancestors)) {
     Text path = user->path;
     // `cudashim run` puts links to the drop-ins on the path.
-    if (user->is_shim && parse::site_packages_of(path).empty()) {
+    if (user->is_shim && !contains(user->soname, "shim_") &&
+        parse::site_packages_of(path).empty()) {
       path = os::read_link(scope.arena, path.c_str());
     }
     add_wheel_folders(scope, places, parse::site_packages_of(path));

@@ -16,7 +16,7 @@ struct Scope {
   const List<os::Module> modules;  // In the process, in the order of loading. The program is first.
   const List<Text> pins;
   // Where the loader would have looked. It is asked when a step first needs to know.
-  mutable std::optional<os::SearchPath> search_path = {};
+  mutable std::optional<os::LoaderPath> search_path = {};
 };
 
 Places pinned_by_user(const Scope& scope);

@@ -214,7 +214,7 @@ def test_the_driver_comes_from_system32_unless_the_user_names_a_place(pc):
 
 def caller(form, name, function, cuda=13):
     source = (
-        f'#include <stdio.h>\nint {function}();\nint main(void) {{ printf("%d", {function}()); }}'
+        f'#include <stdio.h>\nint {function}();\nint main(void) {{ printf("%d", {function}(0)); }}'
     )
     return windows.compile_c(source, *windows.link(form, name, cuda=cuda))
 

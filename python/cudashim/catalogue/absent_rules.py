@@ -21,7 +21,7 @@ NUMBER_WORDS = "code version major minor patch cuda-version property is-unknown"
 POINTER_WORDS = "null error-name error-string explanation".split()
 RUNTIME_HOOKS = (
     "register-binary register-part unregister-binary use-binary launch push-configuration "
-    "pop-configuration channel-descriptor get-error peek-error"
+    "pop-configuration channel-descriptor get-error peek-error host-only"
 ).split()
 DRIVER_HOOKS = ["get-entry-point", "get-entry-point-with-status"]
 HOOKS = RUNTIME_HOOKS + DRIVER_HOOKS

@@ -3,10 +3,13 @@
 import base64
 import hashlib
 import importlib.metadata
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..catalogue import Shim, shipped
+
+_SYSTEM = "windows" if os.name == "nt" else "linux"
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,8 @@ def wheels_with(shim: Shim, path: str) -> list[Wheel]:
     """The wheels that install this file. Those for different CUDA majors may share its path."""
     wheels: dict[Path, Wheel] = {}
     folder = Path(path).parent
-    for each in shipped().find(shim.generation.library):
-        if not each.package or each.soname != shim.soname:
+    for each in shipped().on(_SYSTEM).find(shim.generation.library):
+        if not each.package or each.generation is not shim.generation:
             continue
         for ending in filter(folder.match, each.variant.wheel_folders):
             site = folder.parents[ending.count("/")]

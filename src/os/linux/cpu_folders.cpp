@@ -28,7 +28,7 @@ void add_legacy_subfolders(Arena& arena, Text folder, const List<Text>& names, s
                            List<Text>& folders) {
   for (std::size_t i = first; i < names.size(); ++i) {
     const Text subfolder = path_in(arena, folder, names[i]);
-    if (!exists(subfolder)) continue;
+    if ((i > first && equals(names[i], names[i - 1])) || !exists(subfolder)) continue;
     add_legacy_subfolders(arena, subfolder, names, i + 1, folders);
     folders.add(arena, subfolder);
   }

@@ -97,10 +97,10 @@ void add_relative(Arena& arena, List<Text>& folders, Text folder) {
 
 }  // namespace
 
-SearchPath search_path_of(Arena& arena, const Module& module) {
+LoaderPath search_path_of(Arena& arena, const Module& module) {
   const List<Text> folders = ask_loader(arena, module);
   if (folders.empty()) return {false, {}, usual_default_folders(arena)};
-  SearchPath path = {true, {}, {}};
+  LoaderPath path = {true, {}, {}};
   const std::size_t defaults = start_of_defaults(arena, folders);
   for (std::size_t i = 0; i < folders.size(); ++i) {
     if (is_absolute(folders[i])) {

@@ -40,8 +40,8 @@ Text added_to_run_path(Arena& arena) {
   return list;
 }
 
-SearchPath search_path_of(Arena& arena, const Module& /*module*/) {
-  SearchPath path;
+LoaderPath search_path_of(Arena& arena, const Module& /*module*/) {
+  LoaderPath path;
   path.defaults.add(arena, system_folder(arena));
   return path;
 }
