@@ -121,7 +121,10 @@ void* Interpreter::symbol(const char* name) const { return os::python_symbol(han
 
 Text Interpreter::ask_path(const char* function) const {
   if (ask<int>("Py_IsInitialized") == 0) return {};
-  return os::python_path(arena_, ask<const wchar_t*>(function));
+  const auto* path = ask<const void*>(function);
+  const bool is_python_2 = symbol("PyString_Size") != nullptr;
+  if (is_python_2 && path != nullptr) return arena_.join(static_cast<const char*>(path));
+  return os::python_path(arena_, static_cast<const wchar_t*>(path));
 }
 
 // PyGILState_Check will not do: it always says yes once there has been a second interpreter.

@@ -39,7 +39,8 @@ void run(int in_other_thread) {
 """
 _FACTS = """
 import os, site, sys
-own = [path for path in sys.path if path.endswith("-packages")]
+own = {os.path.realpath(p) for p in sys.path if p.endswith("-packages") and os.path.isdir(p)}
+own = sorted(own)
 print([sys.prefix, own, os.path.relpath(site.USER_SITE, site.USER_BASE), tuple(sys.version_info[:2]),
        hasattr(sys, "pypy_version_info")])
 """
