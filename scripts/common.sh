@@ -51,7 +51,8 @@ need_windows_build() {
   need_test_build
   need_mingw
   need wine:wine '/usr/lib/wine/wine64:wine64'
-  cmake --preset windows --log-level=WARNING -DPython_EXECUTABLE="$PWD/.venv/bin/python" >/dev/null
+  cmake --preset windows --log-level=WARNING -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
+    -DCUDASHIM_LIBRARIES="${CUDASHIM_LIBRARIES-}" >/dev/null
   cmake --build --preset windows --parallel "$(nproc)" >build-windows/build.log ||
     { cat build-windows/build.log; return 1; }
 }

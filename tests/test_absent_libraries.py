@@ -11,12 +11,21 @@ from support import absent, build, catalogue
 CODES = {
     "cublas": 1, "cublasLt": 1, "cusparse": 1, "cusparseLt": 1, "cusolver": 1, "nccl": 1, "cudnn": 1001,
     "cufft": 5, "curand": 203, "nvml": 9, "nvrtc": 11, "nvJitLink": 6, "cupti": 999, "cufile": 5001,
-    "cudss": 5, "cudss1": 5, "nvshmem": 7,
+    "cudss": 5, "cudss1": 5, "nvshmem": 7, "cudnn8": 1, "cusolverMg": 1, "cutensor": 1, "cutensorMg": 1,
+    "nppc": -1000, "nppist": -1000, "nvcomp": 1000, "nvcuvid": 100, "nvenc": 1, "nvfatbin": 1, "nvjpeg": 6,
+    "nvperf_host": 10, "nvvm": 2,
 }  # fmt: skip
 # Results that are not the library's code, by patterns of "TYPE FUNCTION". The first match counts.
 RESULTS = {
-    r".* (cublas|cublasLt|cudnn)GetCudartVersion": lambda shim: 1000 * shim.cuda,
-    r"size_t \w+GetVersion": lambda shim: shim.manifest.release.encode((10000, 100, 1)),
+    r".* (cublas|cublasLt|cudnn|cutensor)GetCudartVersion": lambda shim: 1000 * shim.cuda,
+    r"size_t \w+GetVersion": lambda shim: shim.manifest.release.encode(
+        (1000, 100, 1) if shim.soname.endswith(".so.8") else (10000, 100, 1)
+    ),
+    r".* cutensorCreate": 18,
+    r"bitcompResult_t \w+": -6,
+    r"(int nppGet|cudaVideoState )\w+": -1,
+    r"(unsigned int|cudaStream_t) nppGet\w+|size_t bitcomp\w+|.* npp.Malloc\w+": 0,
+    r"(fftwf?_plan|nvtx\w+_t) \w+": 0,
     r".* (cudnnGetMaxDeviceVersion|cublasLtDisableCpuInstructionsSetMask)": 0,
     r".* cuptiGetResultString": 1,  # The test passes no known code.
     r".* cuptiGetErrorMessage": 0,
@@ -41,6 +50,7 @@ PRINTED = {
     ),
 }
 QUERY = r"(?!cufftDevice)\w*(GetVersion(_v2)?|GetProperty)|nvrtcVersion|nvJitLinkVersion"
+QUERY += r"|nvFatbinVersion|NvEncodeAPIGetMaxSupportedVersion"
 WRITE_THOUGH_FAILING = (
     r"nvmlDeviceGetCount\w*|cudnnGetLastErrorString|cuptiGet(ResultString|ErrorMessage)"
     r"|cudnnCreate|cusolver(Dn|Sp)Create|cublasAlloc|cuptiDevice(Supported|VirtualizationMode)"
@@ -76,8 +86,12 @@ def test_every_function_returns_its_failure_value_or_answers_a_query(machine, na
         is_query = re.fullmatch(QUERY, function.name) and function.type != "size_t"
         writes = is_query or re.fullmatch(WRITE_THOUGH_FAILING, function.name)
         assert bool(answer.written) == bool(writes), function
-        if function.type != "void" and function.type not in PRINTED:
-            is_wide = re.search(r"long|64|size_t|ptrdiff_t|\*", function.type)
+        if (
+            function.type != "void"
+            and function.type not in PRINTED
+            and function.name != "nppGetLibVersion"
+        ):
+            is_wide = re.search(r"long|64|size_t|ptrdiff_t|\*|Handle_t|_plan", function.type)
             assert (answer.word if is_wide else answer.code) == expected_number(shim, function), (
                 function
             )
@@ -100,6 +114,8 @@ def assert_printed_results(machine, shim):
     for function, line in zip(functions, lines, strict=True):
         if function.name.endswith("ncclGetLastError"):
             assert line.startswith("cudashim: libnccl.so.2 not found")
+        elif function.name == "nppGetGpuName":
+            assert line == ""
         elif function.type == "const char *":
             assert line == shim.generation.absent.unknown_name
         else:

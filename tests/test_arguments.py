@@ -22,7 +22,8 @@ def test_every_function_is_forwarded_as_a_first_call_and_as_a_later_one(machine,
             program,
         )
         # The forms share the slow path, so one of them makes every first call and the rest a sample.
-        stride = 1 if form == "dropin" and not build.EMULATOR else 23
+        # NPP has thousands of functions in a few shapes.
+        stride = 1 if form == "dropin" and not build.EMULATOR and name[:3] != "npp" else 23
         lines = machine.output(program, stride, CUDASHIM_PATH=fake.parent, timeout=300)
         assert lines == [f"{len(range(0, len(functions), stride))} passed"]
 

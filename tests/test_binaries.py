@@ -21,7 +21,10 @@ def assert_covers(dropin, real):
         if s[0] == "FUNC" and not n.startswith(("_Z", "_init", "_fini"))
     }
     assert len(theirs) > 5
-    assert {name: ours.get(name) for name in theirs} == theirs
+    # Where only later releases have symbol versions, as with nvFatbin, the drop-in has them.
+    assert {
+        name: (ours[name][0], node and ours[name][1]) for name, (_, node) in theirs.items()
+    } == theirs
     assert elf.dynamic(dropin, "SONAME") == elf.dynamic(real, "SONAME")
 
 
@@ -48,14 +51,15 @@ def test_a_shim_exports_its_functions_and_its_api_and_nothing_else(name, cuda):
     manifest = catalogue.manifest(name, cuda)
     dropin, private = map(elf.symbols, shared_forms(name, cuda))
     for variable in catalogue.shim(name, cuda).generation.shared_data:
-        assert (name, dropin.pop(variable)[0], private.pop(variable)[0]) == (
-            "nvshmem",
+        assert dropin.pop(variable) == (
             "OBJECT",
-            "OBJECT",
+            manifest.variables.get(variable, manifest.version_node),
         )
+        assert private.pop(variable)[0] == "OBJECT"
     assert dropin.keys() == private.keys() == {*manifest.functions, f"cudashim_{name}_api"}
     assert not [symbol for symbol in dropin if symbol.startswith("_Z")]
-    assert set(dropin.values()) == {("FUNC", manifest.version_node)}
+    nodes = {each.name: each.node for each in manifest.functions.values()}
+    assert dropin == {each: ("FUNC", nodes.get(each, manifest.version_node)) for each in dropin}
     own_node = f"CUDASHIM_{name.upper()}_{cuda}" if manifest.version_node else ""
     assert set(private.values()) == {("FUNC", own_node)}
 
@@ -65,7 +69,8 @@ def test_a_shim_needs_only_the_c_library_and_is_hardened(name, cuda):
     for path in shared_forms(name, cuda):
         facts = elf.readelf(path, "--dynamic", "--program-headers", "--notes")
         assert set(elf.dynamic(path, "NEEDED")) <= C_LIBRARY
-        assert not re.search(r"\((INIT|INIT_ARRAY|FINI_ARRAY|TEXTREL|RPATH|RUNPATH)\)", facts)
+        assert not re.search(r"\((INIT|FINI_ARRAY|TEXTREL|RPATH|RUNPATH)\)", facts)
+        assert ("(INIT_ARRAY)" in facts) == (name == "cutensor" or name.startswith("cudnn_"))
         assert not elf.has_executable_stack(path)
         for mark in (
             "NOW NODELETE",

@@ -209,4 +209,4 @@ def test_nvshmems_one_imported_variable_is_shared_with_the_real_library(
 def test_an_nvshmem_that_was_loaded_before_us_keeps_its_variable_and_we_say_so(machine):
     reader = build.shared_library(READER, "libreader.so", *build.link("private", "nvshmem"))
     done = machine.run(build.compile_c("host.c"), nvshmem(), reader)
-    assert (done.stdout, f"keeps its own {SHARED}" in done.stderr) == ("0 1 0\n", True)
+    assert (done.stdout, f"keeps its own {SHARED}" in done.stderr) == ("0 1 1\n", True)

@@ -37,13 +37,19 @@ def test_regenerating_from_the_pinned_packages_gives_the_checked_in_manifests():
         assert text == path.read_text(), path
 
 
-@catalogue.every_shim
+@pytest.mark.parametrize(
+    ("name", "cuda"),
+    [each for each in catalogue.SHIMS if not catalogue.shim(*each).generation.part_of],
+)
 def test_headers_alone_give_an_answer_for_every_function_of_every_library(name, cuda):
     source = nvidia.newest(name, cuda)
     include = nvidia.include_folders(source)
     manifest = scan(source.shim, include, None, source.release, source.release)
     fallbacks = plan_fallbacks(Shim(source.shim.generation, cuda, scanned=manifest))
-    assert all(fallback.library_missing for fallback in fallbacks.by_name.values())
+    assert all(
+        fallbacks.by_name[fallbacks.of_function[name]].library_missing
+        for name in manifest.functions
+    )
 
 
 def test_first_releases_come_from_the_typedefs():
@@ -134,8 +140,8 @@ FAULTS = {
     "broken header: ": (
         lambda folder: (folder / "cuda.h").write_text((folder / "cuda.h").read_text()[:500_000])
     ),
-    "has the headers of CUDA 14.0": lambda folder: edit(
-        folder / "cuda_runtime_api.h", "13000", "14000"
+    "has the headers of CUDA 10.0": lambda folder: edit(
+        folder / "cuda_runtime_api.h", "13000", "10000"
     ),
     "no function of cuda is declared": lambda folder: [
         path.write_text("") for path in folder.glob("cuda[.A-Z]*")

@@ -85,4 +85,5 @@ def test_headers_choose_what_the_toolkit_links(machine, name, number):
     source = machine.put("main.c", b"int cudssCreate(void*); int main(void) { cudssCreate(0); }")
     machine.run("cc", source, "-Lcuda/lib64", "-lcudss")
     assert f"libcudss.so.{number}" in elf.dynamic(machine.home / "a.out", "NEEDED")
-    assert "no header tells" not in said
+    assert "libcudss" not in said
+    assert "guessed the generation, as their headers are not there: libnvcomp.so.5" in said

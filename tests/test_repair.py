@@ -57,12 +57,12 @@ def test_inspect_sees_a_static_runtime_what_is_not_covered_and_what_is_bundled(t
     files = {
         "static.so": static, "ours.so": module(*build.link("static", "cudart", "cuda"), "-Wl,-u,cuInit"),
         "shared.so": module(),
-        "npp.so": module("-Wl,--no-as-needed", build.fake(1, "libnppc.so.13")), "libcudart.so.13": nvidia.runtime(),
+        "dla.so": module("-Wl,--no-as-needed", build.fake(1, "libcudla.so.1")), "libcudart.so.13": nvidia.runtime(),
     }  # fmt: skip
     report = inspect(make_wheel(tmp_path, "pkg", files))
     assert (report["static_runtime"], report["not_covered"], report["bundled"]) == (
         ["static.so"],
-        ["libnppc.so.13"],
+        ["libcudla.so.1"],
         ["libcudart.so.13"],
     )
     assert (

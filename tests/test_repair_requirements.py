@@ -99,10 +99,15 @@ def test_every_pinned_release_lies_within_its_librarys_bounds_and_bare_names_hav
                 assert own.wheel_versions or is_for_one_major, name
 
 
-@pytest.mark.parametrize("requirement", ["nvidia-cufft", "cuda-toolkit[cufft]==13.*"])
+@pytest.mark.parametrize("requirement", ["nvidia-cublas", "cuda-toolkit[cublas]==13.*"])
 def test_a_wheel_that_also_holds_a_needed_library_without_a_shim_stays(tmp_path, requirement):
-    files = {"_ext.so": linking("cufft", flags=[build.fake(1, "libcufftw.so.12")])}
+    files = {"_ext.so": linking("cublas", flags=[build.fake(1, "libnvblas.so.13")])}
     assert with_extra(tmp_path, files, requirement)[:2] == ([requirement], [])
+
+
+def test_a_wheel_that_holds_more_than_libraries_stays(tmp_path):
+    files = {"_ext.so": linking("cudart", "nvvm")}
+    assert with_extra(tmp_path, files, "nvidia-nvvm")[0] == ["nvidia-nvvm"]
 
 
 def test_a_kept_librarys_wheel_stays(tmp_path):

@@ -41,7 +41,7 @@ def built_by_nvcc(machine, toolkit, *options):
 def put_nvidias_in_a_default_folder(machine):
     machine.install("/usr/local/lib", nvidia.runtime().with_name("libcudart_static.a"))
     machine.put("/usr/local/lib/libcudart.so", nvidia.runtime())
-    machine.put("/usr/local/lib/libnppc.so", build.fake(1, "libnppc.so.13"))
+    machine.put("/usr/local/lib/libcudla.so", build.fake(1, "libcudla.so.1"))
 
 
 @pytest.mark.parametrize("system", ["make", "cmake"])
@@ -98,11 +98,11 @@ def test_a_library_without_a_shim_does_not_slip_in_unless_it_is_kept(machine, to
         machine.put("main.c", b"int main(void) {}"),
         "-L",
         toolkit.folder / "lib64",
-        "-lnppc",
+        "-lcudla",
     ]
-    assert "link only with --keep: libnppc.so" in toolkit().stdout
-    assert "--keep nppc" in machine.run(*link, check=False).stderr
-    assert "kept NVIDIA's /usr/local/lib/libnppc.so" in toolkit("--keep", "nppc").stdout
+    assert "link only with --keep: libcudla.so" in toolkit().stdout
+    assert "--keep cudla" in machine.run(*link, check=False).stderr
+    assert "kept NVIDIA's /usr/local/lib/libcudla.so" in toolkit("--keep", "cudla").stdout
     machine.run(*link)
 
 

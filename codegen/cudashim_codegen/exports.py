@@ -1,7 +1,7 @@
 """Reading a real library's export table with pyelftools."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,8 @@ class Exports:
     data: tuple[str, ...]
     is_shim: bool = False
     superseded: tuple[tuple[str, str], ...] = ()  # Symbols in versions that are not their default.
+    # The size and symbol version of each of `data`. The size of a thread-local one counts as 0.
+    variables: dict[str, tuple[int, str]] = field(default_factory=dict)
 
 
 def find_library_file(soname: str, folders: Sequence[Path]) -> Path | None:
@@ -65,7 +67,8 @@ def _read(elf: Any, path: Path) -> Exports:
     nodes = _version_nodes(sections.get("SHT_GNU_verdef"))
     versions = sections["SHT_GNU_versym"].data() if "SHT_GNU_versym" in sections else b""
     functions: dict[str, str] = {}
-    data, superseded = [], []
+    variables: dict[str, tuple[int, str]] = {}
+    superseded = []
     for index, symbol in enumerate(sections["SHT_DYNSYM"].iter_symbols()):
         name, info = symbol.name, symbol["st_info"]
         if symbol["st_shndx"] in ("SHN_UNDEF", "SHN_ABS") or info["bind"] == "STB_LOCAL":
@@ -78,7 +81,8 @@ def _read(elf: Any, path: Path) -> Exports:
             continue
         # pyelftools calls an indirect function by the name of its range.
         if info["type"] not in ("STT_FUNC", "STT_LOOS", "STT_GNU_IFUNC"):
-            data.append(name)
+            size = 0 if info["type"] == "STT_TLS" else symbol["st_size"]
+            variables[name] = (size, nodes.get(version, ""))
             continue
         functions[name] = nodes.get(version, "")
         for text, shape in ((name, shapes.IDENTIFIER), (functions[name], shapes.VERSION_NODE)):
@@ -88,7 +92,8 @@ def _read(elf: Any, path: Path) -> Exports:
     return Exports(
         soname=sonames[0] if sonames else "",
         functions=functions,
-        data=tuple(sorted(data)),
+        data=tuple(sorted(variables)),
+        variables=variables,
         is_shim=is_shared_shim(notes_of(elf)),
         superseded=tuple(sorted(superseded)),
     )

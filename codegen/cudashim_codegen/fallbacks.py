@@ -231,6 +231,7 @@ class _Planner:
             "cuda-version": str(1000 * self.cuda),
             "property": f"absent::property(a0, {release.major}, {release.minor}, {release.patch})",
             "is-unknown": "!absent::is_known(kErrors, a0)",
+            "version-parts": f"absent::kParts<{release.major}, {release.minor}, {release.patch}>",
             "null": "nullptr",
             "error-name": "absent::error_name(kErrors, a0)",
             "error-string": "absent::error_string(CUDASHIM_LIBRARY, kErrors, a0)",

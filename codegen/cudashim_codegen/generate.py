@@ -11,12 +11,13 @@ from cudashim.catalogue.release import Release
 from cudashim.catalogue.shim import shims_of
 from cudashim.catalogue.toml_table import SIZE_LIMIT
 from cudashim.errors import UserError
-from cudashim.files import read_text, write_text
+from cudashim.files import read_text, scratch_beside, write_text
 from cudashim.installation import Includes, find_header, find_includes, find_library_folders
 from cudashim.layout import CUDA_MAJORS, SOURCES, SYSTEMS
 from cudashim.output import output_folder
 
 from .exports import Exports, find_library_file, read_exports
+from .future import for_later_major
 from .render import fill, render_header, render_shims
 from .scan import OtherGenerationError, scan
 
@@ -29,6 +30,22 @@ def generate(
     descriptions: Sequence[Path] = (),
     cuda: int | None = None,
 ) -> list[Shim]:
+    with scratch_beside(output) as scratch:
+        shims = _scan_all(include, library_dirs, only, descriptions, cuda, scratch)
+        parts = ("cmake", "generated", "include", "src", "stubs")
+        with output_folder(output, ".cudashim-generated", clears=parts) as folder:
+            write_project(shims, folder)
+    return shims
+
+
+def _scan_all(
+    include: Sequence[Path],
+    library_dirs: Sequence[Path],
+    only: Sequence[str],
+    descriptions: Sequence[Path],
+    cuda: int | None,
+    scratch: Path,
+) -> list[Shim]:
     own = _read_own(descriptions)
     includes = find_includes(include or [path.parent for path in descriptions], cuda)
     folders = find_library_folders(library_dirs)
@@ -37,6 +54,12 @@ def generate(
     shims = []
     for name, generations in chosen.items():
         candidates = [shim for shim in generations if shim.cuda == release.major]
+        if not candidates and release.major > max(CUDA_MAJORS):
+            newest = (shim for shim in generations if shim.cuda == max(CUDA_MAJORS))
+            candidates = [
+                for_later_major(shim, release.major, includes.all, folders, scratch)
+                for shim in newest
+            ]
         if not candidates:
             raise UserError(f"{name} does not exist for CUDA {release.major}")
         try:
@@ -48,9 +71,6 @@ def generate(
         wanted = ", ".join(shim.soname for shim in shims)
         given = ", ".join(map(str, library_dirs))
         raise UserError(f"{given} holds none of {wanted} (--library-dir is for ELF alone)")
-    parts = ("cmake", "generated", "include", "src", "stubs")
-    with output_folder(output, ".cudashim-generated", clears=parts) as folder:
-        write_project(shims, folder)
     return shims
 
 
@@ -72,7 +92,8 @@ def _choose(own: Catalogue, only: Sequence[str], includes: Includes) -> dict[str
         shim
         for shim in shipped()
         if find_header(shim.generation.headers.files[0], includes.named)
-        and (includes.cuda is None or includes.cuda.major == shim.cuda)
+        and (includes.cuda is None or min(includes.cuda.major, max(CUDA_MAJORS)) == shim.cuda)
+        and not shim.generation.part_of  # Only an export table tells what a part has.
     ]
     if not shims:
         raise UserError(

@@ -37,7 +37,7 @@ class Declarations:
 
 def read_headers(generation: Generation, folders: Sequence[Path]) -> Declarations:
     headers = generation.headers
-    for name in headers.files:
+    for name in headers.before + headers.files:
         if not find_header(name, folders):
             tried = ", ".join(map(str, folders))
             raise UserError(f"{generation.name} needs the header {name}, which is not in {tried}")
@@ -47,7 +47,8 @@ def read_headers(generation: Generation, folders: Sequence[Path]) -> Declaration
         for name in headers.files + headers.optional
         if (path := find_header(name, places))
     }
-    source = "".join(map(_include, paths.values()))
+    before = filter(None, (find_header(name, folders) for name in headers.before))
+    source = "".join(map(_include, [*before, *paths.values()]))
     for index, macro in enumerate(generation.version.macros):
         source += f"#ifdef {macro}\nenum {{ {_PROBE}{index} = {macro} }};\n#endif\n"
     apart = {name: path for name in headers.apart if (path := find_header(name, folders))}
@@ -64,7 +65,7 @@ def kind_of(function: Cursor) -> str:
     """How the function returns its value, which is all that a fallback has to know."""
     if _never_returns(function):
         return "noreturn"
-    canonical = function.result_type.get_canonical()
+    canonical = result_type_of(function).get_canonical()
     if canonical.kind == TypeKind.RECORD:
         return f"struct{max(canonical.get_size(), 0)}"
     if (
@@ -79,6 +80,12 @@ def kind_of(function: Cursor) -> str:
         TypeKind.DOUBLE: "double",
     }
     return simple.get(canonical.kind, "other")
+
+
+def result_type_of(function: Cursor) -> Any:
+    """Of a function's declaration, or of the typedef that stands for one."""
+    is_typedef = function.kind == CursorKind.TYPEDEF_DECL
+    return function.underlying_typedef_type.get_result() if is_typedef else function.result_type
 
 
 def _include(path: Path) -> str:
@@ -185,6 +192,11 @@ class _Reader:
         name = cursor.spelling
         if name == headers.error_enum:
             self._enum(cursor.underlying_typedef_type.get_canonical().get_declaration(), name)
+        elif headers.function_typedefs and name.startswith(headers.function_typedefs):
+            function = name.removeprefix(headers.function_typedefs)
+            is_function = cursor.type.get_canonical().kind == TypeKind.FUNCTIONPROTO
+            if is_function and self._is_own(cursor, function):
+                self.found.functions.setdefault(function, cursor)
         elif headers.release_typedefs and name.startswith(headers.release_typedefs):
             match = re.fullmatch(
                 r"(\w+?)_v(\d{4,})(_pt\w\w)?", name[len(headers.release_typedefs) :]

@@ -152,7 +152,8 @@ def _export_lists(shim: Shim) -> dict[str, str]:
     nodes = defaultdict(list)
     for name, function in sorted(manifest.functions.items()):
         nodes[function.node].append(name)
-    nodes[manifest.version_node] += others
+    for name in others:
+        nodes[manifest.variables.get(name, manifest.version_node)].append(name)
     return {
         "dropin.map": fill("exports.map", nodes=nodes, alias_nodes=[]),
         "private.map": fill(

@@ -10,7 +10,7 @@ from cudashim.catalogue.release import Release
 from cudashim.errors import UserError
 
 from .exports import Exports
-from .headers import kind_of, read_headers
+from .headers import kind_of, read_headers, result_type_of
 
 
 class OtherGenerationError(UserError):
@@ -55,13 +55,31 @@ def scan(
     for name, own_node in nodes.items():
         if name in declared.functions:
             cursor = declared.functions[name]
-            kind, c_type = kind_of(cursor), shapes.spelling(cursor.result_type.spelling)
+            kind, c_type = kind_of(cursor), shapes.spelling(result_type_of(cursor).spelling)
         else:
             c_type = variant.declare.get(name) or generation.undeclared_type(name)
             kind = "described" if c_type else "unknown"
         since = min(declared.first_releases.get(name, added), added)
         functions[name] = Function(name, since, kind, c_type, own_node)
-    return Manifest(generation.name, release, node, tuple(sources), functions, declared.errors)
+    variables = _shared_variables(generation, exports) if exports else {}
+    return Manifest(
+        generation.name, release, node, tuple(sources), functions, declared.errors, variables
+    )
+
+
+def _shared_variables(generation: Generation, exports: Exports) -> dict[str, str]:
+    """Each with its symbol version. A value that would arrive cut short or not at all is refused."""
+    shared = {
+        name: each for name, each in exports.variables.items() if name in generation.shared_data
+    }
+    for name, (size, _) in shared.items():
+        if size != generation.shared_data[name]:
+            has = f"has {size} bytes" if size else "is thread-local or has no size"
+            raise UserError(
+                f"{generation.path}: shared_data.{name}: the real variable {has}, so a shim cannot "
+                f"provide it with {generation.shared_data[name]}"
+            )
+    return {name: node for name, (_, node) in shared.items()}
 
 
 def _refuse_data(generation: Generation, exported: Sequence[str]) -> None:
@@ -72,7 +90,7 @@ def _refuse_data(generation: Generation, exported: Sequence[str]) -> None:
             f"{generation.name} exports data ({', '.join(map(repr, data[:5]))}). "
             "The loader binds data at start-up, so a shim cannot forward it, and code that imports "
             "it would not start. If nothing imports it, list it under private_data in "
-            f"{generation.path}."
+            f"{generation.path}; else under shared_data, with its size."
         )
 
 

@@ -13,6 +13,7 @@ DRIVER = "cuda"
 @dataclass(frozen=True)
 class Target:
     shim: Shim
+    whole: str
     other_sonames: tuple[str, ...]
     wheel_folders: tuple[str, ...]
     root_folders: tuple[str, ...]
@@ -43,6 +44,7 @@ def target_of(shim: Shim, catalogue: Catalogue) -> Target:
     wheel_folders = [f for each in (variant, *sharing) for f in each.wheel_folders]
     return Target(
         shim=shim,
+        whole=next((each.generation.library for each in _whole_of(shim, catalogue)), ""),
         other_sonames=_unique(name for name in other_names if name not in own_names),
         wheel_folders=_unique([*wheel_folders, *places.wheel_folders] if wheel_folders else []),
         root_folders=places.root_folders + variant.root_folders,
@@ -62,8 +64,15 @@ def _family_of(shim: Shim, catalogue: Catalogue) -> list[Shim]:
     """Itself, what it needs or uses, and what needs it, unless it comes with the driver."""
     others = [] if shim.generation.is_driver else [e for e in catalogue if e.cuda == shim.cuda]
     users = [other for other in others if shim in catalogue.needed_by(other)]
+    parts = [other for other in others if other.generation.part_of == shim.name]
+    whole = _whole_of(shim, catalogue)
     driver = catalogue.find(DRIVER, shim.cuda) if shim.generation.uses_driver else []
-    return list(dict.fromkeys([shim, *catalogue.needed_by(shim), *users, *driver]))
+    return list(dict.fromkeys([shim, *catalogue.needed_by(shim), *users, *driver, *parts, *whole]))
+
+
+def _whole_of(shim: Shim, catalogue: Catalogue) -> list[Shim]:
+    name = shim.generation.part_of
+    return [each for each in catalogue.find(name, shim.cuda) if each.name == name]
 
 
 def _unique(texts: Iterable[str]) -> tuple[str, ...]:

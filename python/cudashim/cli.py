@@ -96,6 +96,7 @@ def _repair(arguments: argparse.Namespace) -> None:
         arguments.parser.error("the following arguments are required: -o/--output")
     catalogue = catalogue_with(arguments.shims)
     keep = {shim.name for name in arguments.keep for shim in catalogue.named(name)}
+    keep |= {shim.name for shim in catalogue if shim.generation.part_of in keep}
     options = repair.Options(catalogue, arguments.cuda, arguments.extra, keep, arguments.dry_run)
     output = arguments.output or arguments.file.resolve().parent
     print(repair_report.as_text(repair.repair(arguments.file, output, options)))

@@ -77,7 +77,7 @@ def _root_folders() -> list[str]:
 def wheel_homes() -> list[str]:
     """The folders under site-packages that hold a wheel's lib and include."""
     homes = (posixpath.dirname(f) for shim in shipped() for f in shim.variant.wheel_folders)
-    return list(dict.fromkeys(re.sub("/.*", "/*", home) for home in homes))
+    return list(dict.fromkeys(re.sub("/.*", "/*", home) for home in homes if home != "nvidia"))
 
 
 def _below(given: Sequence[Path], patterns: Sequence[str], in_wheel: str) -> list[Path]:
@@ -100,10 +100,10 @@ def _choose(releases: dict[Path, Release], cuda: int | None) -> Release | None:
         return Release(cuda) if cuda else None
     wanted = cuda or max(releases.values()).major
     for folder, release in releases.items():
-        if release.major == wanted and wanted not in CUDA_MAJORS:
+        if release.major == wanted and wanted < min(CUDA_MAJORS):
             known = ", ".join(map(str, CUDA_MAJORS))
             raise UserError(
-                f"{folder} has the headers of CUDA {release}; cudashim knows CUDA {known}"
+                f"{folder} has the headers of CUDA {release}; cudashim knows CUDA {known} and later"
             )
         if release.major == wanted:
             return release

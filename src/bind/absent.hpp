@@ -24,6 +24,10 @@ constexpr int property(Word type, int major, int minor, int patch) {
   return which == 0 ? major : which == 1 ? minor : patch;
 }
 
+// A release as three numbers in memory.
+template <std::int32_t... Parts>
+constexpr std::int32_t kParts[] = {Parts...};
+
 struct Errors {
   std::span<const std::int32_t> codes;
   const char* names;                   // Each ends with a NUL.

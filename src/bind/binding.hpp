@@ -7,7 +7,7 @@ namespace cudashim {
 
 // What asks for the real library. It decides whether to search again after a failure.
 enum class Trigger : std::uint8_t {
-  registration,  // Searches only the first time, and its failure is not final.
+  registration,  // Or the start. Searches only the first time, and its failure is not final.
   host_call,     // As a call, of a function that needs no driver.
   call,          // Searches unless an earlier call has failed.
   request,       // The C API's `load`: always searches.

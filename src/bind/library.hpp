@@ -104,6 +104,7 @@ struct Library {
   // Null, unless it shares variables. Returns warnings.
   List<Text> (*after_loading)(Arena&, const SearchResult&);
   int missing_code;
+  bool has_constants;  // Shared variables whose value is needed from the start.
 
   [[nodiscard]] Role role(std::size_t index) const { return roles[functions[index].fallback]; }
   [[nodiscard]] const Fallback& fallback(std::size_t index) const {

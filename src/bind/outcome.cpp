@@ -62,6 +62,11 @@ bool publish_found(Arena& arena, const Library& library, const SearchResult& res
   warnings.add_all(arena, result.warnings);
   if (library.after_loading != nullptr)
     warnings.add_all(arena, library.after_loading(arena, result));
+  if (library.has_constants && library.state.failure != nullptr) {
+    warnings.add(arena, arena.join(result.winner->real_path,
+                                   " was not there at the start, so its "
+                                   "constants were zero until now."));
+  }
   Outcome* outcome = keep(library.state, result, words);
   if (outcome == nullptr) return false;
   if (library.state.found == nullptr) keep_alive_for_users(arena, library.target, result);
@@ -127,6 +132,7 @@ Attempt search_and_publish(const Library& library) {
 }
 
 void warn_of_failure(const Library& library) {
+  if (library.target.is_optional) return;
   Arena arena;
   const Outcome* failure = library.state.failure;
   if (failure == nullptr || !failure->deserves_warning || log_level(arena) != Level::warn) return;

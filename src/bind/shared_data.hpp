@@ -1,5 +1,6 @@
 // The rare variable that a library's users import from it. The loader binds them to the shim's copy
-// at start-up, so the real library is pointed at that copy too, as if the shim had interposed it.
+// at start-up. So that copy gets the real value, and the real library is pointed at it too, as if
+// the shim had interposed it.
 #pragma once
 
 #include <cstddef>

@@ -47,12 +47,20 @@ Verdict verdict_on_module(const Target& target, const os::Module& module) {
                                                                 : Verdict::usable;
 }
 
+bool loader_finds_real(Arena& arena, const Candidate& opener, View name) {
+  const Text path = os::NameLookup(arena, opener.module).file_for(name);
+  if (path.empty()) return false;
+  os::Module module;
+  os::describe_file(arena, os::MappedFile(arena, path).bytes(), {}, module);
+  return !module.is_shim;
+}
+
 bool has_plugin(Arena& arena, const Candidate& candidate, const List<os::Module>& modules,
                 View plugin) {
+  const os::Module* loaded = loaded_as(modules, plugin);
   return os::exists(os::path_in(arena, folder_of(candidate.real_path), plugin)) ||
          os::exists(os::path_in(arena, folder_of(candidate.path), plugin)) ||
-         loaded_as(modules, plugin) != nullptr ||
-         !os::NameLookup(arena, candidate.module).file_for(plugin).empty();
+         (loaded != nullptr && !loaded->is_shim) || loader_finds_real(arena, candidate, plugin);
 }
 
 // A plugin that the file names, and would abort without. A mock names none.

@@ -170,7 +170,8 @@ class Loading {
         name = plugin->module.soname;
       }
       if (const os::Module* loaded = loaded_as(modules_, name)) {
-        warn_if_mixed(name, *loaded, path);
+        // A drop-in has loaded the real one by itself.
+        if (!loaded->is_shim) warn_if_mixed(name, *loaded, path);
         continue;
       }
       if (!loader) loader.emplace(arena_, candidate_.module);

@@ -36,6 +36,10 @@ bool is_pinned(Arena& arena, const Target& target, const List<Text>& pins, Text 
 Pins read_pins(Arena& arena, const Target& target, const List<os::Module>& modules) {
   const Text variable = pin_variable(arena, target);
   const List<Text> paths = typed_paths(arena, os::variable(arena, variable.c_str()));
+  for (Text& path : paths) {  // The file of a whole library also names the folder of its parts.
+    const bool is_file = *target.whole != '\0' && os::status(path) == os::Entry::file;
+    if (is_file) path = arena.join(folder_of(os::absolute(arena, path)));
+  }
   List<Text> warnings;
   for (const os::Module& module : modules) {
     if (paths.empty() || !is_real(module, target)) continue;

@@ -1,5 +1,6 @@
 #include "search/search.hpp"
 
+#include "search/driver.hpp"
 #include "search/judging.hpp"
 #include "search/loading.hpp"
 #include "search/pins.hpp"
@@ -26,6 +27,7 @@ constexpr Step kSteps[] = {
     {"pinned", true, Seeker::cudashim, pinned_by_user},
     {"loaded", true, Seeker::cudashim, already_in_process},
     {"companion", false, Seeker::cudashim, beside_companion},
+    {"companion", true, Seeker::cudashim, beside_driver},
     {"cudashim-path", true, Seeker::cudashim, on_cudashim_path},
     {"wheel", false, Seeker::cudashim, in_wheels_beside_users},
     {"wheel", false, Seeker::cudashim, in_wheels_of_python},
@@ -189,6 +191,13 @@ class Search {
   void* handle_ = nullptr;
 };
 
+Text driver_beside(Arena& arena, const Request& request) {
+  const Target* driver = request.target.is_driver ? driver_of(request.target) : nullptr;
+  if (driver == nullptr || request.goal == Goal::already_loaded) return {};
+  const Candidate* winner = search(arena, {*driver, Goal::find}).winner;
+  return winner != nullptr ? winner->real_path : Text();
+}
+
 }  // namespace
 
 SearchResult search(Arena& arena, const Request& request) {
@@ -198,7 +207,7 @@ SearchResult search(Arena& arena, const Request& request) {
   const List<os::Module> modules = os::loaded_modules(arena, target.soname, target.stub);
   const Pins pins =
       request.goal == Goal::already_loaded ? Pins() : read_pins(arena, target, modules);
-  const Scope scope = {arena, target, request, modules, pins.paths};
+  const Scope scope = {arena, target, request, modules, pins.paths, driver_beside(arena, request)};
   return Search(scope, pins.warnings).run();
 }
 

@@ -26,7 +26,8 @@ Text variable_for_name(Arena& arena, const char* name) {
 
 bool is_selected_by(Arena& arena, const char* variable, const Target& target) {
   const Text value = os::variable(arena, variable);
-  return parse::selects(value, target.library) || parse::selects(value, target.name);
+  return parse::selects(value, target.library) || parse::selects(value, target.name) ||
+         (*target.whole != '\0' && parse::selects(value, target.whole));
 }
 
 // Such as one that a user generated for a library of their own.
@@ -62,6 +63,7 @@ bool is_disabled(Arena& arena, const Target& target) {
 }
 
 bool is_required(Arena& arena, const Target& target) {
+  if (target.is_optional) return is_named_as_required(arena, target.library);
   return is_selected_by(arena, "CUDASHIM_REQUIRE", target);
 }
 
@@ -91,7 +93,8 @@ void warn_about_unknown_names(Arena& arena, StringList known) {
 
 Text pin_variable(Arena& arena, const Target& target) {
   const Text own = variable_for_name(arena, target.name);
-  return os::variable(arena, own.c_str()).empty() ? variable_for_name(arena, target.library) : own;
+  if (!os::variable(arena, own.c_str()).empty()) return own;
+  return variable_for_name(arena, *target.whole != '\0' ? target.whole : target.library);
 }
 
 List<Text> typed_paths(Arena& arena, View value) {

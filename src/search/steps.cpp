@@ -65,6 +65,14 @@ Places beside_companion(const Scope& scope) {
   return places;
 }
 
+Places beside_driver(const Scope& scope) {
+  Places places;
+  if (!scope.driver.empty()) {
+    places.add(scope.arena, {Kind::folder, scope.arena.join(folder_of(scope.driver))});
+  }
+  return places;
+}
+
 Places on_cudashim_path(const Scope& scope) {
   Places places;
   add_places(scope.arena, places, Kind::named_root, scope.request.added_folders);

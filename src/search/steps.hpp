@@ -15,6 +15,7 @@ struct Scope {
   const Request& request;
   const List<os::Module> modules;  // In the process, in the order of loading. The program is first.
   const List<Text> pins;
+  const Text driver;  // Its file, if this library comes with the driver and has to match it.
   // Where the loader would have looked. It is asked when a step first needs to know.
   mutable std::optional<os::LoaderPath> search_path = {};
 };
@@ -22,6 +23,7 @@ struct Scope {
 Places pinned_by_user(const Scope& scope);
 Places already_in_process(const Scope& scope);
 Places beside_companion(const Scope& scope);
+Places beside_driver(const Scope& scope);
 Places on_cudashim_path(const Scope& scope);
 Places in_wheels_beside_users(const Scope& scope);
 Places in_wheels_of_python(const Scope& scope);

@@ -13,6 +13,7 @@ constexpr char kDriverName[] = "cuda";
 struct Target {
   const char* library = "";  // The name that covers all its generations.
   const char* name = "";     // This generation's own name. Usually the same.
+  const char* whole = "";    // The library that it is a part of, whose variables it obeys.
   const char* soname = "";
   const char* private_soname = "";
   StringList aliases;            // Its file's names in other releases. One may end in *.
@@ -33,6 +34,7 @@ struct Target {
   std::uint8_t cuda_major = 0;
   bool is_driver = false;      // Installed with the driver, not with the toolkit.
   bool uses_driver = false;    // It opens the driver by name. The family then has the driver.
+  bool is_optional = false;    // Programs work as well without it.
   bool shares_soname = false;  // With another CUDA major.
   bool shares_major = false;   // With another generation.
 };

@@ -14,7 +14,7 @@ from support.python import VERSION, cudashim
 CACHE = cache_folder() / "corpus"
 # Dependencies are as they were on this day, so that a new release elsewhere changes no result.
 _RESOLVED_ON = "2026-12-24"
-_NVIDIAS_LIBRARIES = re.compile(r"nvidia-(?!ml-py|cutlass|cudnn-frontend)")
+_NVIDIAS_LIBRARIES = re.compile(r"cutensor-|nvidia-(?!ml-py|cutlass|cudnn-frontend)")
 
 
 @dataclass(frozen=True)

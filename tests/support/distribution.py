@@ -11,6 +11,8 @@ from wheel.wheelfile import WheelFile
 from . import build, nvidia
 from .python import VERSION
 
+_LIBRARIES = "cuda,cudart,cublas,cublasLt,cudss,cusolver,cusparse,nvcomp,nvperf_host,nvrtc"
+
 
 def _files_of_checkout():
     names = build.run("git", "ls-files", "-co", "--exclude-standard", cwd=build.ROOT).stdout
@@ -26,12 +28,13 @@ def copy_of_checkout(folder):
 
 
 def built_distribution():
-    """The folder with the sdist, and the wheel that was built from it."""
+    """The folder with the sdist, and the wheel that was built from it. A slow test builds it whole."""
     command = [sys.executable, "-m", "build", "--no-isolation", build.ROOT, "--outdir"]
     sources = (name for name in _files_of_checkout() if not name.startswith(("tests", "docs")))
     changed = max((build.ROOT / name).stat().st_mtime for name in sources)
+    env = {"PYTHONPATH": "", "SKBUILD_CMAKE_DEFINE": f"CUDASHIM_LIBRARIES={_LIBRARIES}"}
     return build.made_once(
-        ("distribution", changed), lambda path: build.run(*command, path, env={"PYTHONPATH": ""})
+        ("distribution", changed), lambda path: build.run(*command, path, env=env)
     )
 
 

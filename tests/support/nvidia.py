@@ -37,6 +37,14 @@ _LIBRARIES = {
         "libnvperf_target.so",
     ],
     "cufile": ["nvidia-cufile==1.15.1.6", "libcufile.so.0"],
+    "nvvm": ["nvidia-nvvm==13.0.88", "libnvvm.so.4"],
+    "nvfatbin": ["nvidia-nvfatbin==13.0.85", "libnvfatbin.so.13"],
+    "nvjpeg": ["nvidia-nvjpeg==13.0.1.86", "libnvjpeg.so.13"],
+    "nppc": ["nvidia-npp==13.0.1.2", "libnppc.so.13"],
+    "nppitc": ["nvidia-npp==13.0.1.2", "libnppitc.so.13"],
+    "nvperf_host": ["nvidia-cuda-cupti==13.0.85", "libnvperf_host.so"],
+    "nvToolsExt": ["nvidia-nvtx-cu12==12.8.90", "libnvToolsExt.so.1"],
+    "cudnn_ops": ["nvidia-cudnn-cu13==9.19.0.56", "libcudnn_ops.so.9"],
 }
 LIBRARIES = list(_LIBRARIES)
 _LIBRARIES |= {  # Only the benchmarks download these.
@@ -87,7 +95,9 @@ def real(name, cuda=13):
     """The driver, a runtime or another library, with the companions that it needs to load."""
     if name in ("cuda", "cudart"):
         return driver() if name == "cuda" else runtime(cuda)
-    for companion in {"cublas": ["cublasLt"], "cusparse": ["nvJitLink"]}.get(name, []):
+    for companion in {"cublas": ["cublasLt"], "cusparse": ["nvJitLink"], "nppitc": ["nppc"]}.get(
+        name, []
+    ):
         library(companion)
     return library(name)
 

@@ -67,7 +67,7 @@ _INTEGERS = {1: "unsigned char", 2: "unsigned short", 4: "unsigned", 8: "unsigne
 def argument_test(name, cuda, names):
     source = nvidia.newest(name, cuda)
     declared = read_headers(source.shim.generation, nvidia.include_folders(source)).functions
-    assert len(declared.keys() & names) > 5
+    assert declared.keys() & names or source.shim.generation.part_of
     return ArgumentTest(declared, names)
 
 

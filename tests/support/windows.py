@@ -6,7 +6,7 @@ import shutil
 from cudashim.catalogue import shipped
 from cudashim_tools import packages
 
-from . import build, nvidia
+from . import build, catalogue, nvidia
 
 BUILD = build.ROOT / "build-windows"
 LIB = BUILD / "lib" / "cudashim"
@@ -15,7 +15,7 @@ TOOLCHAIN_FILE = build.ROOT / "cmake/toolchains/x86_64-w64-mingw32.cmake"
 RUNTIME, DRIVER = "cudart64_13.dll", "nvcuda.dll"
 WITHOUT_A_DRIVER = {11: 35, 12: 35, 13: 801}  # What NVIDIA's runtime answers.
 _CATALOGUE = shipped().on("windows")
-SHIMS = [(shim.name, shim.cuda) for shim in _CATALOGUE]
+SHIMS = catalogue.built(_CATALOGUE)
 
 
 def tool(name):

@@ -42,7 +42,7 @@ def test_every_function_answers_as_on_linux(pc, machine, name, cuda):
             assert answer.written.keys() == expected.written.keys(), function
         else:
             assert answer.written == expected.written, function
-    assert len(on_linux) > 5
+    assert on_linux
 
 
 def test_structs_and_numbers_are_returned_in_windows_convention(pc, form):

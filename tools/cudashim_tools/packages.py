@@ -12,10 +12,14 @@ import urllib.request
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from cudashim.errors import UserError
 from cudashim.files import scratch_beside, write_text
 from cudashim.layout import cache_folder
+
+if TYPE_CHECKING:
+    import unearth
 
 HEADERS = ("*/include/*",)
 _LISTING = ".members.json"
@@ -56,6 +60,24 @@ def fetch(package: str, patterns: Sequence[str] = ("*",), machine: str = "") -> 
 def members(package: str, machine: str = "") -> list[str]:
     """The names of all files in a wheel."""
     return list(json.loads((fetch(package, [], machine) / _LISTING).read_text()))
+
+
+def versions(name: str) -> list[str]:
+    """All that the index has of `name` or `conda:name`, for x86-64 Linux."""
+    if name.startswith("conda:"):
+        import rattler
+
+        gateway = rattler.Gateway(cache_dir=cache_folder() / "conda-index")
+        subdirs = [rattler.Subdir("linux-64"), rattler.Subdir("noarch")]
+        query = gateway.query(
+            ["conda-forge"], subdirs, [name.removeprefix("conda:")], recursive=False
+        )
+        found = [str(record.version) for subdir in asyncio.run(query) for record in subdir]
+    else:
+        found = [str(each.version) for each in _finder("x86_64").find_matches(name)]
+    if not found:
+        raise UserError(f"the package index has no release of {name}")
+    return found
 
 
 def install_conda(
@@ -108,23 +130,27 @@ def _extract(wheel: zipfile.ZipFile, name: str, folder: Path) -> None:
         (scratch / "file").rename(path)
 
 
-@contextlib.contextmanager
-def _open_wheel(package: str, machine: str) -> Iterator[zipfile.ZipFile]:
-    import remotezip
-    import requests
+def _finder(machine: str) -> "unearth.PackageFinder":
     import unearth
 
     tags = [f"manylinux_2_{minor}_{machine}" for minor in range(39, 4, -1)]
     tags += [f"manylinux{year}_{machine}" for year in ("2014", "2010", "1")]
     index = os.environ.get("PIP_INDEX_URL")
-    finder = unearth.PackageFinder(
+    return unearth.PackageFinder(
         index_urls=[index] if index else [],
         target_python=unearth.TargetPython(
             platforms=[machine] if machine.startswith("win") else tags
         ),
         only_binary=[":all:"],
     )
-    best = finder.find_best_match(package, allow_yanked=True).best
+
+
+@contextlib.contextmanager
+def _open_wheel(package: str, machine: str) -> Iterator[zipfile.ZipFile]:
+    import remotezip
+    import requests
+
+    best = _finder(machine).find_best_match(package, allow_yanked=True).best
     if best is None:
         raise UserError(f"the package index has no wheel of {package} for {machine}")
     with contextlib.ExitStack() as stack:

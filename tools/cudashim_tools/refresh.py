@@ -23,6 +23,7 @@ from cudashim_codegen.scan import scan
 
 from . import packages
 from .library_table import update_library_table
+from .releases import new_releases
 from .sources import Source, settings_of, sources_of, sources_of_generation
 
 
@@ -36,8 +37,10 @@ def include_folders(source: Source) -> list[Path]:
     others = shipped().needed_by(shim)
     others += [shipped().get(name, shim.cuda) for name in settings_of(shim.generation).headers_from]
     names = [name for name in source.packages if _has_headers(name, source)]
-    names += [sources_of(other)[-1].packages[0] for other in others]
-    places = [f"{home}/include" for home in (*wheel_homes(), ".", "targets/*")]
+    own = {name.partition("==")[0] for name in names}
+    newest = (sources_of(other)[-1].packages[0] for other in others)
+    names += [name for name in newest if name.partition("==")[0] not in own]
+    places = [f"{home}/include" for home in (*wheel_homes(), "nvidia/*/nvvm", ".", "targets/*")]
     fetched = [packages.fetch(name, packages.HEADERS) for name in names]
     found = (folder for root in fetched for place in places for folder in sorted(root.glob(place)))
     return list(dict.fromkeys(found))
@@ -51,7 +54,9 @@ def exports_of(source: Source, machine: str = "") -> Exports | None:
         cached = folder.with_name(f"{folder.name}.{soname}.json")
         if not cached.is_file():
             before = set(folder.rglob("*"))
-            packages.fetch(package, [f"*/{soname}"], machine)
+            packages.fetch(
+                package, [f"*/{n}" for n in (soname, *source.shim.variant.aliases)], machine
+            )
             homes = sorted({file.parent for file in folder.rglob("*.so*")})
             path = find_library_file(soname, homes)
             write_text(cached, json.dumps(dataclasses.asdict(read_exports(path)) if path else None))
@@ -100,10 +105,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: every library")
     parser.add_argument("--check", action="store_true", help="write nothing; fail if one differs")
+    parser.add_argument(
+        "--check-new",
+        action="store_true",
+        help="list the releases that are not pinned yet; fail if there is one",
+    )
     arguments = parser.parse_args()
     try:
         named = [shim.generation for name in arguments.names for shim in shipped().named(name)]
-        fresh = fresh_manifests(list(dict.fromkeys(named)) or shipped().generations)
+        generations = list(dict.fromkeys(named)) or shipped().generations
+        if arguments.check_new:
+            lines = new_releases(generations)
+            print("\n".join(lines) or "The catalogue has the newest release of every library.")
+            sys.exit(1 if lines else 0)
+        fresh = fresh_manifests(generations)
     except (UserError, OSError) as error:
         sys.exit(f"refresh: {error}")
     stale = [path for path, text in fresh.items() if not path.is_file() or path.read_text() != text]

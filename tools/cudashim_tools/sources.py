@@ -19,6 +19,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Settings:
+    has_ended: bool  # Its packages' later releases no longer have it.
     headers_from: tuple[str, ...]  # Libraries whose newest headers this one's include.
     without_headers: tuple[str, ...]  # Packages that are large, and fetched for the library alone.
     import_library_in: str  # Where no wheel has the DLL: the library whose wheel has its .lib file,
@@ -28,13 +29,17 @@ class Settings:
 @functools.cache
 def _table(generation: Generation) -> Table:
     table = Table.load(generation.path.with_name("sources.toml"))
-    table.allow("cuda headers_from without_headers import_library_in import_library_majors")
-    return table
+    table.allow(
+        "cuda same_as has_ended headers_from without_headers import_library_in import_library_majors"
+    )
+    other = table.get("same_as", str, "")
+    return table.over(_table(shipped().named(other)[0].generation)) if other else table
 
 
 def settings_of(generation: Generation) -> Settings:
     table = _table(generation)
     return Settings(
+        has_ended=table.get("has_ended", bool, False),
         headers_from=table.items("headers_from", str),
         without_headers=table.items("without_headers", str),
         import_library_in=table.get("import_library_in", str, ""),

@@ -18,7 +18,7 @@ SCALARS = {
     "double": ("double", 8),
 }
 NUMBER_WORDS = "code version major minor patch cuda-version property is-unknown".split()
-POINTER_WORDS = "null error-name error-string explanation".split()
+POINTER_WORDS = "null error-name error-string explanation version-parts".split()
 RUNTIME_HOOKS = (
     "register-binary register-part unregister-binary use-binary launch push-configuration "
     "pop-configuration channel-descriptor get-error peek-error host-only"

@@ -17,14 +17,16 @@ from .toml_table import Table
 FORMAT = 2
 _VARIANT_KEYS = (
     "soname version_node wheel wheel_versions wheel_folders root_folders roots sibling_roots "
-    "plugins required_plugins declare windows"
+    "plugins required_plugins aliases functions declare windows"
 )
 _GENERATION_KEYS = (
     "title driver toolkit consequence cure needs variables toolkit_extra wheel_also_holds "
+    "optional part_of wheel_has_more shared_data_starts_as_zero "
     "uses_driver static_marks cmake headers version undeclared private_data shared_data private_functions "
     f"private_versions link_stub absent {_VARIANT_KEYS}"
 )
 _WINDOWS_KEYS = "dll aliases wheel_folders root_folders roots plugins required_plugins functions"
+_MAJORS = range(min(CUDA_MAJORS), 20)  # `generate` also describes those that are yet to come.
 _QUERY_STYLES = ("result", "argument", "major-minor", "property")
 _DLL_FOLDERS = ("bin/x86_64", "bin/x64", "bin")  # Where a wheel for Linux has lib.
 
@@ -66,8 +68,10 @@ def _generations(library: str, own: Table, generation: Table, top: Table) -> Ite
     common_majors, own_majors = _major_tables(top), _major_tables(generation)
     default = tuple(own_majors or common_majors or CUDA_MAJORS)
     majors = sorted(set(generation.items("majors", int, default=default)))
-    if not majors or not set(majors) <= set(CUDA_MAJORS):
-        generation.fail("majors", f"give some of {', '.join(map(str, CUDA_MAJORS))}")
+    if not majors or not set(majors) <= set(_MAJORS):
+        generation.fail(
+            "majors", f"give some of {', '.join(map(str, CUDA_MAJORS))}, or a later one"
+        )
 
     empty = Table({}, top.path)
     by_soname: dict[str, dict[tuple[str, int], Variant]] = defaultdict(dict)
@@ -85,7 +89,7 @@ def _generations(library: str, own: Table, generation: Table, top: Table) -> Ite
 
 def _major_tables(table: Table) -> dict[int, Table]:
     majors = table.table("cuda")
-    majors.allow(" ".join(map(str, CUDA_MAJORS)))
+    majors.allow(" ".join(map(str, _MAJORS)))
     for major in majors.values:
         majors.table(major).allow(_VARIANT_KEYS)
     return {int(major): majors.table(major) for major in majors.values}
@@ -113,6 +117,8 @@ def _generation(
         title=table.get("title", str, library, shapes.LINE),
         is_driver=table.get("driver", bool, False),
         uses_driver=table.get("uses_driver", bool, False),
+        is_optional=table.get("optional", bool, False),
+        part_of=table.get("part_of", str, "", shapes.LIBRARY_NAME),
         in_toolkit=table.get("toolkit", bool, False),
         consequence=table.get("consequence", str, "calls to it will fail", shapes.LINE),
         cure=table.get("cure", str, "", shapes.LINE),
@@ -120,6 +126,7 @@ def _generation(
         variables=table.items("variables", str, shapes.IDENTIFIER),
         toolkit_extra=table.get("toolkit_extra", str, "", shapes.PACKAGE),
         wheel_also_holds=table.items("wheel_also_holds", str, shapes.FILE_PATTERN),
+        wheel_has_more=table.get("wheel_has_more", bool, False),
         static_marks=table.items("static_marks", str, shapes.LINE),
         cmake_name=cmake.get("name", str, name, shapes.LIBRARY_NAME),
         cmake_links=cmake.items("links", str, shapes.LIBRARY_NAME),
@@ -128,6 +135,7 @@ def _generation(
         undeclared=_types(table.table("undeclared"), shapes.NAME_PATTERN),
         private_data=table.items("private_data", str, shapes.NAME_PATTERN),
         shared_data={key: shared.number(key, 1, 4096) for key in shared.keys(shapes.IDENTIFIER)},
+        shared_data_starts_as_zero=table.get("shared_data_starts_as_zero", bool, False),
         private_functions=table.items("private_functions", str, shapes.NAME_PATTERN),
         private_versions=table.items("private_versions", str, shapes.VERSION_NODE),
         link_stub=_link_stub(table.table("link_stub")),
@@ -158,6 +166,8 @@ def _linux_variant(table: Table, library: str) -> Variant:
         sibling_roots=table.items("sibling_roots", str, shapes.RELATIVE_PATH),
         plugins=table.items("plugins", str, shapes.FILE_PATTERN),
         required_plugins=table.items("required_plugins", str, shapes.SONAME.with_choices()),
+        aliases=table.items("aliases", str, shapes.SONAME),
+        own_functions=table.items("functions", str, shapes.IDENTIFIER),
         declare=_types(table.table("declare"), shapes.IDENTIFIER),
     )
 
@@ -188,7 +198,10 @@ def _types(table: Table, shape: shapes.Shape) -> dict[str, str]:
 
 
 def _headers(table: Table, status: str) -> Headers:
-    table.allow("files optional apart passes language system match error_enum release_typedefs")
+    table.allow(
+        "before files optional apart passes language system match error_enum release_typedefs "
+        "function_typedefs"
+    )
     files = table.items("files", str, shapes.HEADER)
     if not files:
         table.fail("files", "name at least one header")
@@ -200,6 +213,8 @@ def _headers(table: Table, status: str) -> Headers:
         for macros in table.items("passes", list)
     ]
     return Headers(
+        before=table.items("before", str, shapes.HEADER),
+        function_typedefs=table.get("function_typedefs", str, "", shapes.IDENTIFIER),
         files=files,
         optional=table.items("optional", str, shapes.RELATIVE_PATH),
         apart=table.items("apart", str, shapes.RELATIVE_PATH),

@@ -28,6 +28,7 @@ class Variant:
 
 @dataclass(frozen=True)
 class Headers:
+    before: tuple[str, ...]
     files: tuple[str, ...]
     optional: tuple[str, ...]
     apart: tuple[str, ...]
@@ -37,6 +38,7 @@ class Headers:
     match: tuple[str, ...]
     error_enum: str
     release_typedefs: str
+    function_typedefs: str
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class Generation:
     title: str
     is_driver: bool
     uses_driver: bool
+    is_optional: bool
+    part_of: str
     in_toolkit: bool
     consequence: str
     cure: str
@@ -84,6 +88,7 @@ class Generation:
     variables: tuple[str, ...]
     toolkit_extra: str
     wheel_also_holds: tuple[str, ...]
+    wheel_has_more: bool
     static_marks: tuple[str, ...]
     cmake_name: str
     cmake_links: tuple[str, ...]
@@ -92,10 +97,16 @@ class Generation:
     undeclared: dict[str, str]
     private_data: tuple[str, ...]
     shared_data: dict[str, int]
+    shared_data_starts_as_zero: bool
     private_functions: tuple[str, ...]
     private_versions: tuple[str, ...]
     link_stub: LinkStub
     absent: AbsentRules
+
+    @property
+    def loads_at_start(self) -> bool:
+        """A constant is read without a call, and a part may do its work by being loaded."""
+        return bool(self.part_of or (self.shared_data and not self.shared_data_starts_as_zero))
 
     @property
     def manifest_path(self) -> Path:

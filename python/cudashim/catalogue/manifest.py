@@ -12,7 +12,7 @@ from ..files import read_text
 from . import shapes
 from .release import Release
 
-FORMAT = 2  # Format 1 has no `release-for` lines.
+FORMAT = 2  # Format 1 has no `release-for` or `variable` lines.
 _spelling = functools.cache(shapes.spelling)
 SIZE_LIMIT = 16 * 1024 * 1024
 _KIND = shapes.Shape(
@@ -38,6 +38,8 @@ class Manifest:
     sources: tuple[str, ...]
     functions: dict[str, Function]
     errors: dict[int, str]
+    # The symbol versions of the shared variables, where an export table gave them.
+    variables: dict[str, str] = dataclasses.field(default_factory=dict)
     # For the CUDA majors whose newest release is not `release`.
     releases: dict[int, Release] = dataclasses.field(default_factory=dict)
 
@@ -57,8 +59,13 @@ def merge(manifests: Sequence[Manifest]) -> Manifest:
             best = older if is_vaguer else function
             functions[name] = dataclasses.replace(best, since=min(older.since, function.since))
     sources = dict.fromkeys(source for manifest in manifests for source in manifest.sources)
+    variables = {name: node for each in manifests for name, node in each.variables.items()}
     return dataclasses.replace(
-        manifests[-1], sources=tuple(sources), functions=functions, errors=errors
+        manifests[-1],
+        sources=tuple(sources),
+        functions=functions,
+        errors=errors,
+        variables=variables,
     )
 
 
@@ -72,6 +79,7 @@ def format_manifest(manifest: Manifest) -> str:
         f"version-node {manifest.version_node or '-'}",
         *(f"source {source}" for source in manifest.sources),
         *(f"error {code} {name}" for code, name in sorted(manifest.errors.items())),
+        *(f"variable {name} {node or '-'}" for name, node in sorted(manifest.variables.items())),
     ]
     for name, function in sorted(manifest.functions.items()):
         node = "" if function.node == manifest.version_node else f"@{function.node}"
@@ -87,6 +95,7 @@ def read_manifest(path: Path) -> Manifest:
     functions: dict[str, Function] = {}
     errors: dict[int, str] = {}
     releases: dict[int, Release] = {}
+    variables: dict[str, str] = {}
     for number, line in enumerate(read_text(path, SIZE_LIMIT).split("\n"), 1):
         key, _, rest = " ".join(line.split()).partition(" ")
         try:
@@ -96,6 +105,9 @@ def read_manifest(path: Path) -> Manifest:
             elif key == "error":
                 code, _, name = rest.partition(" ")
                 errors[int(code)] = _fitting(name, shapes.IDENTIFIER)
+            elif key == "variable":
+                name, _, node = rest.partition(" ")
+                variables[_fitting(name, shapes.IDENTIFIER)] = _fact("version-node", node)
             elif key == "release-for":
                 cuda, _, release = rest.partition(" ")
                 releases[int(cuda)] = Release.parse(release)
@@ -115,6 +127,7 @@ def read_manifest(path: Path) -> Manifest:
         sources=tuple(sources),
         functions=functions,
         errors=errors,
+        variables=variables,
         releases=releases,
     )
 

@@ -51,9 +51,9 @@ class Machine:
 def survey(cuda: int | None, timeout: float) -> tuple[Machine, list[Library]]:
     chosen: dict[object, _locator.Target] = {}
     for target in _locator.all_targets():
-        if cuda in (None, target.cuda):
-            is_driver = shipped().get(target.name, target.cuda).generation.is_driver
-            chosen.setdefault((target.name, is_driver or target.cuda), target)
+        generation = shipped().get(target.name, target.cuda).generation
+        if cuda in (None, target.cuda) and not generation.part_of:
+            chosen.setdefault((target.name, generation.is_driver or target.cuda), target)
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda target: _examine(target, timeout), chosen.values()))
     driver = next(loaded for library, loaded in results if library.name == "cuda")

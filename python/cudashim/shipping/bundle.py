@@ -20,7 +20,7 @@ class Bundle:
         self._reading = reading
         self._tree = tree
         self.copies: dict[str, Identity] = {}  # Real libraries, and shims that have no hash yet.
-        self._plugins: dict[str, str] = {}  # With the name of the library that opens each.
+        self._plugins: dict[str, str] = {}  # With the library that opens each. Some are copies too.
         if tree.contents.kind != "binary":
             self._find_copies()
         nvidias = self.copies.keys() | self._plugins.keys()
@@ -52,7 +52,7 @@ class Bundle:
                 continue
             if identity := self._reading.identifier.of_file(name, binary):
                 self.copies[name] = identity
-            elif owner := self._reading.identifier.owner_of_plugin(own_name):
+            if owner := self._reading.identifier.owner_of_plugin(own_name):
                 self._plugins[name] = owner.name
 
     def _own_name(self, name: str) -> str:
@@ -113,7 +113,7 @@ class Bundle:
                 reasons[name] = "--keep names it"
             elif self._reading.binaries[name].is_shim and self._opener_of(name):
                 reasons[name] = "it is a drop-in"
-        for name in self._plugins.keys() - unlinked:
+        for name in self._plugins.keys() - self.copies.keys() - unlinked:
             if name in direct or self._opener_of(name):
                 reasons[name] = "it is in use, and has no shim"
         pending = sorted(reasons)

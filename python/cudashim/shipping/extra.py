@@ -39,6 +39,7 @@ def supply_of(analysis: Analysis) -> Supply:
             still_needed.append(name)
     needed = [shim for name in still_needed for shim in catalogue.find(name)]
     staying = {package.name for package in _packages_with_companions(needed, catalogue)}
+    staying |= {shim.variant.wheel for shim in catalogue if shim.generation.wheel_has_more}
     replaced = _packages_with_companions(shimmed, catalogue)
     return Supply(
         sources=sorted({shim.package for shim in shimmed if shim.package}),

@@ -72,10 +72,9 @@ def as_text(toolkit: Toolkit) -> str:
     if toolkit.shut_out:
         names = some([file.name for file in toolkit.shut_out])
         lines.append(f"these have no shim, and link only with --keep: {names}")
-    for shim in toolkit.guessed:
-        lines.append(
-            f"no header tells the generation of {shim.generation.library}; took {shim.soname}"
-        )
+    if toolkit.guessed:
+        names = ", ".join(shim.soname for shim in toolkit.guessed)
+        lines.append(f"guessed the generation, as their headers are not there: {names}")
     return "\n".join(map(printable, lines))
 
 

@@ -72,7 +72,8 @@ class Libraries:
             self._static_stems.append(stem)
             return
         shutil.copy(shim.file(form), self.folder)
-        link.symlink_to(shim.file(form).name)
+        if link.name != shim.file(form).name:  # A SONAME may have no number.
+            link.symlink_to(shim.file(form).name)
 
     def _keep(self, name: str) -> list[str]:
         """Links NVIDIA's own files, with those that they need. Returns the stems that are taken."""

@@ -19,9 +19,11 @@ class Exports {
   // False for a mock that has no means of loading another library.
   [[nodiscard]] bool may_open_libraries() const { return image_.has_name("dlopen"); }
 
-  // The word through which its own code reaches the variable `name`, or null; and changing it.
+  // Its own storage for the variable `name`, or null.
+  [[nodiscard]] const void* variable(View name) const;
+
+  // The word through which its own code reaches that variable, or null.
   [[nodiscard]] void** reference_to(View name) const;
-  bool redirect(void** reference, void* address) const;
 
  private:
   void* handle_;
@@ -29,6 +31,12 @@ class Exports {
   parse::Elf image_;
   bool may_inherit_ = true;  // Whether a dependency could have a function that it lacks.
 };
+
+// Of an address in a loaded module.
+bool is_read_only(const void* address);
+
+// Copies into a loaded module, also where the loader has sealed it after relocation.
+bool overwrite(void* place, const void* bytes, std::size_t size);
 
 // Libraries in LD_PRELOAD that export the real library's functions, to watch or ration their use.
 // The loader puts them in front of a shared shim. The static form has to do that itself.

@@ -113,14 +113,33 @@ void** Exports::reference_to(View name) const {
   return offset != 0 ? reinterpret_cast<void**>(base_ + offset) : nullptr;
 }
 
-bool Exports::redirect(void** reference, void* address) const {
-  const std::uintptr_t size = getauxval(AT_PAGESZ);
-  const auto place = reinterpret_cast<std::uintptr_t>(reference);
-  void* page = reinterpret_cast<void*>(place / size * size);
-  const bool is_sealed = image_.is_sealed(place - base_, size);
-  if (is_sealed && mprotect(page, size, PROT_READ | PROT_WRITE) != 0) return false;
-  *reference = address;
-  if (is_sealed) mprotect(page, size, PROT_READ);
+const void* Exports::variable(View name) const {
+  const std::uint64_t offset = image_.function(name, STT_OBJECT);
+  return offset != 0 ? reinterpret_cast<const void*>(base_ + offset) : nullptr;
+}
+
+bool is_read_only(const void* address) {
+  const Holder holder = holder_of(address);
+  const std::uint64_t offset = reinterpret_cast<std::uintptr_t>(address) - holder.base;
+  return holder.image.is_sealed(offset, 1) || holder.image.is_constant(offset);
+}
+
+bool overwrite(void* place, const void* bytes, std::size_t size) {
+  const Holder holder = holder_of(place);
+  const std::uintptr_t page_size = getauxval(AT_PAGESZ);
+  const auto start = reinterpret_cast<std::uintptr_t>(place);
+  if (holder.image.is_constant(start - holder.base)) return false;
+  // A program's copy of a constant lies in its sealed part. The last page of that stays writable.
+  const std::uintptr_t first = start / page_size * page_size;
+  std::size_t sealed = 0;
+  while (first + sealed < start + size &&
+         holder.image.is_sealed((sealed == 0 ? start : first + sealed) - holder.base, page_size)) {
+    sealed += page_size;
+  }
+  void* pages = reinterpret_cast<void*>(first);
+  if (sealed != 0 && mprotect(pages, sealed, PROT_READ | PROT_WRITE) != 0) return false;
+  std::memmove(place, bytes, size);
+  if (sealed != 0) mprotect(pages, sealed, PROT_READ);
   return true;
 }
 

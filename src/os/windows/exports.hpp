@@ -17,9 +17,9 @@ class Exports {
     return image_.size() > kLargestMock || contains(image_, "LoadLibrary");
   }
 
-  // A DLL reaches its own variables directly, so there is no reference to change.
+  // No shim for Windows shares a variable.
+  [[nodiscard]] static const void* variable(View /*name*/) { return nullptr; }
   [[nodiscard]] static void** reference_to(View /*name*/) { return nullptr; }
-  static bool redirect(void** /*reference*/, void* /*address*/) { return false; }
 
  private:
   static constexpr std::size_t kLargestMock = std::size_t{512} << 10;
@@ -27,6 +27,11 @@ class Exports {
   void* handle_;
   View image_;  // Empty if it is a shim itself.
 };
+
+inline bool is_read_only(const void* /*address*/) { return false; }
+inline bool overwrite(void* /*place*/, const void* /*bytes*/, std::size_t /*size*/) {
+  return false;
+}
 
 // Windows has nothing like LD_PRELOAD.
 class PreloadedTools {

@@ -149,6 +149,13 @@ bool Elf::is_sealed(std::uint64_t address, std::uint64_t page_size) const {
   return false;
 }
 
+bool Elf::is_constant(std::uint64_t address) const {
+  for (std::size_t i = 0; i < segment_count(); ++i) {
+    if (address - segment(i).p_vaddr < constant_segment(i).size()) return true;
+  }
+  return false;
+}
+
 View Elf::next_string(Elf64_Sxword tag, std::size_t& position) const {
   while (const auto entry = read_at<Elf64_Dyn>(dynamic_, position)) {
     position += sizeof(Elf64_Dyn);

@@ -29,7 +29,7 @@ class Elf {
   // The contents of a note of this owner, after `skipped` others of the same owner.
   [[nodiscard]] std::optional<View> note(View owner, std::size_t skipped = 0) const;
 
-  // The address, before relocation, of a function that the library itself exports, or 0.
+  // The address, before relocation, of a symbol that the library itself exports, or 0.
   [[nodiscard]] std::uint64_t function(View name, unsigned type = STT_FUNC) const;
 
   // The address, before relocation, of the word through which it reaches a variable, or 0.
@@ -37,6 +37,9 @@ class Elf {
 
   // Whether the loader makes this address read-only once it has relocated the library.
   [[nodiscard]] bool is_sealed(std::uint64_t address, std::uint64_t page_size) const;
+
+  // Whether this address lies in a segment that is never writable.
+  [[nodiscard]] bool is_constant(std::uint64_t address) const;
 
   // From an address before relocation to the end of its segment.
   [[nodiscard]] View bytes_at(std::uint64_t address) const;
