@@ -327,3 +327,10 @@ def test_a_file_that_another_wheel_overwrote_has_its_own_version_and_the_clash_i
     assert (
         "nvidia-nccl-cu12 2.27.5 and nvidia-nccl-cu13 2.28.9 each install" in found["wheel-clash"]
     )
+
+
+def test_nvvm_in_its_own_folder_is_of_the_same_installation_and_absent_npp_is_one_row(machine):
+    machine.install("/usr/local/cuda/lib64", runtime(13000))
+    machine.install("/usr/local/cuda/nvvm/lib64", build.shared_library("int x;\n", "libnvvm.so.4"))
+    text = machine.python("-m", "cudashim", "doctor", "--cuda", "13").stdout
+    assert ("nvvm/lib64" in text, "mixed" in text, text.count("nvidia-npp")) == (True, False, 1)

@@ -86,7 +86,9 @@ def framework(name, python, start, *arguments, unshimmed=()):
 
 def preloaded(_package, shims):
     """Since a framework's own run paths would go before LD_LIBRARY_PATH."""
-    return ["LD_PRELOAD=" + ":".join(map(str, sorted(shims.glob("dropin/*.so"))))]
+    # Preloaded, cuFFTW would also answer for the CPU's FFTW.
+    files = sorted(set(shims.glob("dropin/*.so")) - {shims / "dropin/libcufftw.so"})
+    return ["LD_PRELOAD=" + ":".join(map(str, files))]
 
 
 def repaired(package, folder):

@@ -27,7 +27,7 @@ def compare(shim: Shim, machine: str) -> tuple[bool, str]:
     lacking = {
         name
         for name, node in theirs.functions.items()
-        if name not in manifest.functions or node != manifest.version_node
+        if name not in manifest.functions or node not in ("", manifest.functions[name].node)
     }
     private = {
         name for name in theirs.functions if shapes.matches(name, shim.generation.private_functions)
@@ -45,11 +45,15 @@ def compare(shim: Shim, machine: str) -> tuple[bool, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("machine", choices=["aarch64", compare_windows.MACHINE])
-    machine = parser.parse_args().machine
+    parser.add_argument(
+        "--record", action="store_true", help="add what only a DLL exports to stubs/"
+    )
+    arguments = parser.parse_args()
+    machine = arguments.machine
     failed = False
     for shim in shipped():
         if machine == compare_windows.MACHINE:
-            is_covered, words = compare_windows.compare(shim)
+            is_covered, words = compare_windows.compare(shim, arguments.record)
         else:
             is_covered, words = compare(shim, machine)
         print(f"{shim.name} for CUDA {shim.cuda}: {words}", flush=True)

@@ -16,14 +16,17 @@ from .sources import settings_of, sources_of
 MACHINE = "win_amd64"
 
 
-def compare(for_linux: Shim) -> tuple[bool, str]:
+def compare(for_linux: Shim, record: bool) -> tuple[bool, str]:
     """Whether the shim finds every release and covers the newest, and the differences in words."""
     generation, wheels = for_linux.generation, _wheels(for_linux)
     if ("windows", for_linux.cuda) not in generation.variants:
+        whole = [generation, *(each.generation for each in shipped().needed_by(for_linux))]
+        if any(each.loads_at_start for each in whole):
+            return True, "no shim, as it would need a constructor"
         return not wheels, "NO SHIM, though there is a wheel" if wheels else "not on Windows"
     shim = Shim(generation, for_linux.cuda, "windows")
     files = {package: _file_in(shim, members) for package, members in wheels.items()}
-    if generation.is_driver:
+    if generation.is_driver or generation.is_optional:  # Their wheels have only headers.
         files = {package: file for package, file in files.items() if file}
     if not files:
         return True, "no wheel"
@@ -35,8 +38,13 @@ def compare(for_linux: Shim) -> tuple[bool, str]:
         name
         for name in theirs
         if name not in shim.manifest.functions
-        and not shapes.matches(name, generation.private_functions)
+        and not shapes.matches(name, ["DllMain", *generation.private_functions])
     ]
+    if record and lacking:
+        path = generation.windows_functions_path
+        earlier = path.read_text().split() if path.exists() else []
+        write_text(path, "".join(f"{name}\n" for name in sorted({*earlier, *lacking})))
+        return True, f"recorded {len(lacking)} functions in {path.name}"
     words = f"{len(files)} releases; {len(theirs)} functions in {package}"
     return not lacking, words + (f"; NOT IN THE SHIM: {' '.join(lacking)}" if lacking else "")
 

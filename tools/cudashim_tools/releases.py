@@ -20,16 +20,18 @@ def new_releases(
     users: dict[str, set[str]] = defaultdict(set)
     for generation in (each for each in generations if not settings_of(each).has_ended):
         newest = {each.shim.cuda: each for each in sources_of_generation(generation)}
-        for source in newest.values():
-            name, _, version = source.packages[0].partition("==")
-            pinned[name].append(Version(version))
+        versions = dict(source.packages[0].split("==") for source in newest.values())
+        for name, version in versions.items():
+            # A conda package has one name for all CUDA majors, of which wheels may give the newer.
+            counted = versions.values() if name.startswith("conda:") else [version]
+            pinned[name] += map(Version, counted)
             users[name].add(generation.path.parent.name)
     with ThreadPoolExecutor(8) as pool:
         offered = dict(zip(pinned, pool.map(versions_of, pinned), strict=True))
     lines = []
-    for name, versions in sorted(offered.items()):
+    for name, theirs in sorted(offered.items()):
         ours = max(pinned[name])
-        later = {v.release[:2]: v for v in _final(versions) if v.release[:2] > ours.release[:2]}
+        later = {v.release[:2]: v for v in _final(theirs) if v.release[:2] > ours.release[:2]}
         if later:
             listed = ", ".join(map(str, later.values()))
             folders = ", ".join(f"stubs/{each}" for each in sorted(users[name]))

@@ -114,6 +114,11 @@ class Generation:
         stem, _, version = self.soname.removeprefix("lib").rpartition(".so")
         return self.path.with_name(f"{stem}{version}.manifest")
 
+    @property
+    def windows_functions_path(self) -> Path:
+        """The names that only the DLL exports, where they are too many for the description."""
+        return self.manifest_path.with_suffix(".windows")
+
     def undeclared_type(self, function: str) -> str:
         rules = self.undeclared.items()
         return next(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..layout import LIB, shim_folder
+from . import shapes
 from .generation import Generation, Variant
 from .manifest import Function, Manifest, read_manifest
 
@@ -73,7 +74,7 @@ class Shim:
         manifest = (self.scanned or _read_once(self._manifest_path())).for_major(self.cuda)
         functions = dict(manifest.functions)
         oldest = min((each.since for each in functions.values()), default=manifest.release)
-        for name in self.variant.own_functions:
+        for name in (*self.variant.own_functions, *self._recorded_functions()):
             c_type = self.generation.undeclared_type(name)
             kind = "described" if c_type else "unknown"
             functions.setdefault(name, Function(name, oldest, kind, c_type))
@@ -90,6 +91,11 @@ class Shim:
     @property
     def _built_for(self) -> int:
         return self.files_of or self.cuda
+
+    def _recorded_functions(self) -> list[str]:
+        path = self.generation.windows_functions_path
+        is_recorded = self.system == "windows" and not self.scanned and path.is_file()
+        return list(filter(shapes.IDENTIFIER.fits, path.read_text().split())) if is_recorded else []
 
     def _manifest_path(self) -> Path:
         folder = self.generation.path.parent

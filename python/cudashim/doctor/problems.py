@@ -189,7 +189,9 @@ def _mixed(libraries: Sequence[Library]) -> Iterator[Problem]:
     for cuda in sorted(filter(None, installed)):
         homes: dict[Path, list[str]] = {}
         for library in libraries:
-            if library.cuda == cuda and library.path and library.shim.generation.in_toolkit:
+            generation = library.shim.generation
+            is_counted = generation.in_toolkit and not generation.is_optional
+            if library.cuda == cuda and library.path and is_counted:
                 homes.setdefault(_installation(Path(library.path)), []).append(library.name)
         if len(homes) > 1:
             listed = "; ".join(f"{', '.join(names)} from {home}" for home, names in homes.items())
@@ -206,7 +208,7 @@ def _installation(path: Path) -> Path:
             return folder
     # The HPC SDK splits one release in two.
     root = re.sub(
-        r"/(cuda|math_libs)/(1\d\.\d+)/.*|/(targets|extras)/.*|/(lib|lib64|bin|bin/x64)$",
+        r"/(cuda|math_libs)/(1\d\.\d+)/.*|/(targets|extras|nvvm)/.*|/(lib|lib64|bin|bin/x64)$",
         "",
         path.parent.as_posix(),
     )

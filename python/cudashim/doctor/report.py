@@ -47,14 +47,23 @@ def _libraries(libraries: Sequence[Library]) -> list[str]:
     for (name, path), same in files.items():
         majors = ",".join(str(each.cuda or "any") for each in reversed(same))
         rows.append([name, majors, same[0].version or "?", same[0].step or "", path])
+    # Libraries of one set, such as NPP's eleven, share a row where all of them are absent.
+    present = {each.name for each in libraries if each.path}
+    begun = {_set_of(each) for each in libraries if each.path or each.override}
     absent = {
-        each.name: each
+        each.name if _set_of(each) in begun else _set_of(each): each
         for each in reversed(libraries)
-        if all(name != each.name for name, _ in files)
+        if each.name not in present
     }
     colours = ["green"] * len(rows) + ["dim"] * len(absent)
     rows += [[name, "-", "-", "-", _why_absent(absent[name])] for name in reversed(absent)]
     return table(["Library", "CUDA", "Version", "Step", "File"], rows, colours)
+
+
+def _set_of(library: Library) -> str:
+    """The name of its description if that has several libraries, and else its own."""
+    folder = library.shim.generation.path.parent.name
+    return library.name if shipped().find(folder) else folder
 
 
 def _why_absent(library: Library) -> str:
