@@ -240,3 +240,30 @@ def test_the_check_catches_a_rewrite_that_went_wrong(monkeypatch, tmp_path, sabo
     with pytest.raises(UserError, match=message):
         repair_in_process(wheel, tmp_path / "out", Options(shipped()))
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
+
+
+def test_the_drivers_drop_in_is_shipped_on_request_for_a_binary_that_opens_it(machine):
+    source = """
+    #include <dlfcn.h>
+    #include <stdio.h>
+    int cudaDeviceSynchronize(void);
+    void* linked = cudaDeviceSynchronize;
+    int run(void) {
+      void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+      int (*start)(unsigned) = driver ? dlsym(driver, "cuInit") : 0;
+      return printf("%d\\n", start ? start(0) : -1) < 0;
+    }
+    """
+    files = {"pkg/_ext.so": build.shared_library(source, "_ext.so", nvidia.runtime())}
+    wheel = make_wheel(machine.home / "in", "pkg", files)
+    plain, report = repair(wheel, machine.home / "plain")
+    assert "see --driver-drop-in" in report
+    assert answers(machine, unpack(plain, machine.home / "a") / "pkg/_ext.so") == ["-1"]
+    first, report = repair(wheel, machine.home / "out", "--driver-drop-in")
+    assert "added pkg.libs/libcuda.so.1" in report
+    extension = unpack(first, machine.home / "b") / "pkg/_ext.so"
+    assert answers(machine, extension) == ["100"]
+    driver = build.shared_library("int cuInit(unsigned f) { return 7; }\n", "libcuda.so.1")
+    assert answers(machine, extension, LD_LIBRARY_PATH=driver.parent) == ["7"]
+    again = repair(first, machine.home / "again", "--driver-drop-in")[0]
+    assert again.read_bytes() == first.read_bytes()

@@ -183,3 +183,22 @@ def test_a_folder_called_nvidia_is_no_wheel_unless_it_is_on_the_import_path(mach
     program = machine.put("nvidia/app", program)
     path = machine.install("cuda", nvidia.runtime(13))
     assert machine.python("-m", "cudashim", "run", program, LD_LIBRARY_PATH=path).stdout == "100\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--all"]])
+def test_nvcomps_python_module_is_stood_in_for_only_where_it_is_required_and_missing(
+    machine, options
+):
+    python, site = make_venv(machine)
+
+    def imported(*more):
+        code = "import nvidia.libnvcomp as it; print(it.load_library())"
+        return run(machine, *options, *more, "--", python, "-Bc", code, check=False).stdout.strip()
+
+    assert imported() == ""
+    install(machine, site, "pkg", metadata="Requires-Dist: nvidia-libnvcomp-cu12\n")
+    assert imported() == "None"
+    assert imported("--except", "nvcomp") == ""
+    real = {"nvidia/libnvcomp/__init__.py": b"def load_library(): return 'real'"}
+    install(machine, site, "nvidia_libnvcomp_cu12", real)
+    assert imported() == "real"

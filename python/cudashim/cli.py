@@ -55,7 +55,7 @@ def _doctor(arguments: argparse.Namespace) -> None:
 
 def _run(arguments: argparse.Namespace) -> None:
     _refuse_on_windows(arguments, "put the folder of `cudashim config --dropin-dir` last on PATH")
-    from .run import choice, drop_ins
+    from .run import choice, drop_ins, stand_ins
     from .run import command as running
 
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
@@ -66,7 +66,8 @@ def _run(arguments: argparse.Namespace) -> None:
         left_out = {each for name in arguments.left_out for each in drop_ins.named(available, name)}
     except UserError as error:
         raise UserError(str(error), status=running.OWN_FAILURE) from error
-    running.run(command, choice.choose(command, available, arguments.cuda, arguments.all, left_out))
+    choices = choice.choose(command, available, arguments.cuda, arguments.all, left_out)
+    running.run(command, choices, stand_ins.folders_for(command, choices))
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
@@ -97,7 +98,14 @@ def _repair(arguments: argparse.Namespace) -> None:
     catalogue = catalogue_with(arguments.shims)
     keep = {shim.name for name in arguments.keep for shim in catalogue.named(name)}
     keep |= {shim.name for shim in catalogue if shim.generation.part_of in keep}
-    options = repair.Options(catalogue, arguments.cuda, arguments.extra, keep, arguments.dry_run)
+    options = repair.Options(
+        catalogue,
+        arguments.cuda,
+        arguments.extra,
+        keep,
+        arguments.dry_run,
+        arguments.driver_drop_in,
+    )
     output = arguments.output or arguments.file.resolve().parent
     print(repair_report.as_text(repair.repair(arguments.file, output, options)))
 
@@ -271,6 +279,11 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("-o", "--output", type=Path, metavar="DIR")
     command.add_argument("--dry-run", action="store_true", help="report and check; write nothing")
     add_names(command, "--keep", "keep", "leave this library as it is")
+    command.add_argument(
+        "--driver-drop-in",
+        action="store_true",
+        help="also ship the driver's drop-in, for a binary that must be able to open it by name",
+    )
     command.add_argument(
         "--extra", type=_extra_name, metavar="NAME", help="make NVIDIA's wheels this optional extra"
     )

@@ -85,7 +85,8 @@ bool publish_found(Arena& arena, const Library& library, const SearchResult& res
 // rules that driver out, the runtime is absent too.
 bool publish_if_ruled_out(Arena& arena, const Library& library) {
   const Target* driver = library.runtime != nullptr ? driver_of(library.target) : nullptr;
-  const Text reason = driver != nullptr ? why_driver_is_ruled_out(arena, *driver) : Text();
+  if (driver == nullptr) return false;
+  const Text reason = why_driver_is_ruled_out(arena, *driver);
   if (reason.empty()) return false;
   const Override by = is_disabled(arena, *driver) ? Override::disabled : Override::pinned;
   publish_failure(library.state, {nullptr, nullptr, by, Shortage::none, {}, {}, {}},

@@ -162,7 +162,7 @@ std::optional<List<Text>> Interpreter::import_path() const {
     folders.emplace();
     for (const Text& folder : *errand->folders) folders->add(arena_, arena_.join(folder));
   }
-  if (result == os::ThreadResult::not_started) let_go(errand);
+  if (result == os::ThreadResult::not_started) --errand->owners;  // The helper's share.
   if (result == os::ThreadResult::still_running) keep_this_code_loaded();
   if (!let_go(errand)) ++overdue_helpers;
   return folders;

@@ -29,7 +29,7 @@ class Entry:
     repaired_too: list = field(default_factory=list)  # Dependencies that link CUDA, pinned.
     nvidia: list = field(default_factory=list)  # Real libraries that the package does not require.
     nvidia_on_library_path: bool = False  # As a toolkit's would be, in place of site-packages.
-    lacks: str = ""  # A library that it needs and that has no shim.
+    repair_options: list = field(default_factory=list)
     small: bool = False  # Runs in CI.
 
     @property

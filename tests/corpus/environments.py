@@ -43,7 +43,7 @@ class Installer:
         packages = _resolve([*wheels, *entry.beside, *entry.nvidia])
         if repaired:
             # Resolved again, which shows that what --extra wrote can be installed.
-            extras = [f"{self._repair(wheel)}[cuda]" for wheel in wheels]
+            extras = [f"{self._repair(wheel, entry)}[cuda]" for wheel in wheels]
             pins = [package for package in packages if "==" in package]
             packages = _resolve([*extras, *entry.beside, *entry.nvidia], pins)
         real = [package for package in packages if _NVIDIAS_LIBRARIES.match(package)]
@@ -56,10 +56,10 @@ class Installer:
             folders = sorted(_venv(CACHE, real).glob(f"lib/{VERSION}/site-packages/nvidia/*/lib"))
         return Environment([home / "bin/python", "-B", "-c", entry.probe], {}), folders
 
-    def _repair(self, wheel):
+    def _repair(self, wheel, entry):
         if wheel not in self.repaired_wheels:
             folder = self.scratch / wheel.stem
-            cudashim("repair", wheel, "-o", folder, "--extra", "cuda")
+            cudashim("repair", wheel, "-o", folder, "--extra", "cuda", *entry.repair_options)
             self.repaired_wheels[wheel] = next(folder.iterdir())
         return self.repaired_wheels[wheel]
 

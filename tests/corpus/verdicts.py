@@ -45,11 +45,11 @@ def failures(entry, results, recorded):
 
 
 def table(entries, states):
-    rows = [["Package", "Version", "Without CUDA", "With NVIDIA's libraries", "No shim of"]]
+    rows = [["Package", "Version", "Without CUDA", "With NVIDIA's libraries"]]
     rows.append(["---"] * len(rows[0]))
     for name, entry in entries.items():
         cells = [_in_words(states[name][setting]) for setting in SETTINGS]
-        rows.append([name, entry.version, *cells, entry.lacks])
+        rows.append([name, entry.version, *cells])
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 

@@ -19,7 +19,9 @@ from .links import folder_of_links
 OWN_FAILURE, CANNOT_RUN, NOT_FOUND = 125, 126, 127
 
 
-def run(command: Sequence[str], choices: Sequence[Choice]) -> NoReturn:
+def run(
+    command: Sequence[str], choices: Sequence[Choice], python_folders: Sequence[Path]
+) -> NoReturn:
     if os.environ.get("CUDASHIM_LOG", "").strip("\"' \t\r\n").lower() == "debug":
         _log(choices)
     environment = _environment_at_start()
@@ -27,6 +29,9 @@ def run(command: Sequence[str], choices: Sequence[Choice]) -> NoReturn:
         folder = os.fsencode(_usable_folder(drop_ins))
         before = environment.get(b"LD_LIBRARY_PATH")
         environment[b"LD_LIBRARY_PATH"] = folder + b":" + before if before else folder
+    for python_folder in map(os.fsencode, python_folders):
+        before = environment.get(b"PYTHONPATH")
+        environment[b"PYTHONPATH"] = before + b":" + python_folder if before else python_folder
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     # Unlike Python's, the C library's execvpe gives a script that has no #! line to the shell.

@@ -34,16 +34,26 @@ class _Links:
 
 def gather(command: Sequence[str], drop_ins: Sequence[DropIn]) -> tuple[Evidence, Evidence]:
     """The evidence from the command's own binaries, and that from the Python environment in use."""
-    programs = programs_of(command)
     reader = _Reader(drop_ins)
-    own = reader.evidence_of(Package(path, "", [path]) for path in programs.binaries)
+    own = reader.evidence_of(Package(path, "", [path]) for path in programs_of(command).binaries)
+    uses_cuda_itself = bool(own.lacking or own.majors)
+    return own, reader.evidence_of(packages_in_use(command, uses_cuda_itself))
+
+
+def packages_in_use(command: Sequence[str], uses_cuda_itself: bool = False) -> list[Package]:
+    """Those of the Pythons that the command starts, or else of the activated environment."""
+    programs = programs_of(command)
     pythons = programs.pythons
-    if not pythons and not (own.lacking or own.majors):  # Such as `make test`
+    if not pythons and not uses_cuda_itself:  # Such as `make test`
         homes = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
         pythons = [f"{home}/bin/python" for home in homes if home][:1]
     environments = {os.path.dirname(python): python for python in pythons}.values()
-    packages = (each for py in environments for each in packages_of(py, programs.script_folders))
-    return own, reader.evidence_of(packages)
+    return [each for py in environments for each in _packages_of(py, *programs.script_folders)]
+
+
+@functools.cache
+def _packages_of(python: str, *script_folders: str) -> list[Package]:
+    return list(packages_of(python, script_folders))
 
 
 class _Reader:

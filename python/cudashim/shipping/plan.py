@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from ..catalogue.shim import Shim
 from ..errors import UserError
 from . import tags
 from .analysis import Analysis, Use
@@ -18,8 +19,14 @@ from .writing import Changes
 
 class Plan:
     def __init__(
-        self, contents: Contents, analysis: Analysis, scratch: Path, extra: str | None
+        self,
+        contents: Contents,
+        analysis: Analysis,
+        scratch: Path,
+        extra: str | None,
+        driver: Shim | None = None,
     ) -> None:
+        """`driver` is given if its drop-in is to be shipped as well."""
         self.contents = contents
         self.analysis = analysis
         self.supply = supply_of(analysis)
@@ -34,7 +41,8 @@ class Plan:
         self._binaries = dict(analysis.tree.binaries)
 
         _refuse_other_systems(contents, analysis)
-        self.glibc = _newest_glibc([*self._add_shims(), *self._check_drop_ins()])
+        shims = [*self._add_shims(), *self._check_drop_ins()]
+        self.glibc = _newest_glibc([*shims, *(self._add_drop_in(driver) if driver else [])])
         if contents.kind == "binary":
             self._bring_earlier_shims()
         if contents.kind == "wheel":
@@ -63,6 +71,19 @@ class Plan:
                 member = posixpath.join(self._home_for(name), shim.path.name)
                 self.added[member], self._binaries[member] = shim.path, shim.binary
         return [shim.binary for shim in self._shims.values()]
+
+    def _add_drop_in(self, shim: Shim) -> list[Binary]:
+        """Beside the shims, where the run path of each rewritten binary leads a `dlopen` too."""
+        use, file = Use(shim), self._scratch / shim.soname
+        drop_in = renamed_copy(self._file_of(use, "dropin"), shim.soname, file)
+        added = []
+        for name in self.analysis.to_replace:
+            self._check(name, use, drop_in)
+            member = posixpath.join(self._home_for(name), shim.soname)
+            if member not in self._binaries:
+                self.added[member], self._binaries[member] = file, drop_in
+                added.append(drop_in)
+        return added
 
     def _check_drop_ins(self) -> list[Binary]:
         drop_ins = []

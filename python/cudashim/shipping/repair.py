@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..catalogue import Catalogue
+from ..catalogue.shim import Shim
 from ..errors import UserError
 from ..files import scratch_beside
 from ..interrupts import uninterrupted
@@ -27,6 +28,7 @@ class Options:
     extra: str | None = None
     keep: Collection[str] = ()
     is_dry_run: bool = False
+    adds_driver_drop_in: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ def repair(path: Path, folder: Path, options: Options) -> Outcome:
         if options.extra and contents.kind != "wheel":
             raise UserError("--extra changes a wheel's metadata, and this is no wheel")
         analysis = analyse(contents, options.catalogue, scratch, options.cuda, options.keep)
-        plan = Plan(contents, analysis, scratch, options.extra)
+        driver = _newest_driver(options.catalogue) if options.adds_driver_drop_in else None
+        plan = Plan(contents, analysis, scratch, options.extra, driver)
         output = folder / plan.name
         if options.is_dry_run:
             for member in contents.members:
@@ -60,6 +63,11 @@ def repair(path: Path, folder: Path, options: Options) -> Outcome:
         if not options.is_dry_run:
             _publish(scratch / "output", output, plan)
     return Outcome(output, plan, not options.is_dry_run)
+
+
+def _newest_driver(catalogue: Catalogue) -> Shim:
+    """It serves every major."""
+    return max(catalogue.named("cuda"), key=lambda shim: shim.cuda)
 
 
 def _write(plan: Plan, made: Path) -> None:

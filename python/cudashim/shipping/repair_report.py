@@ -71,6 +71,8 @@ def _opened_by_name(opened: dict[str, list[Mention]]) -> Iterator[str]:
         yield f"cannot serve {_openers(needed)}, which loads {libraries} by name and needs NVIDIA's"
     if others := {name: mentions for name, mentions in opened.items() if name not in needed}:
         yield f"{_openers(others)} may open {', '.join(others)} by name, which goes past the shims"
+        if "cuda" in others:
+            yield "if that fails on a machine with no driver, see --driver-drop-in"
 
 
 def _openers(opened: dict[str, list[Mention]]) -> str:
