@@ -11,7 +11,7 @@ from wheel.wheelfile import WheelFile
 from . import build, nvidia
 from .python import VERSION
 
-_LIBRARIES = "cuda,cudart,cublas,cublasLt,cudss,cusolver,cusparse,nvcomp,nvperf_host,nvrtc"
+_LIBRARIES = "cufile,cuda,cudart,cublas,cublasLt,cudss,cusolver,cusparse,nvcomp,nvperf_host,nvrtc"
 
 
 def _files_of_checkout():

@@ -16,7 +16,7 @@ from .sources import settings_of, sources_of
 MACHINE = "win_amd64"
 
 
-def compare(for_linux: Shim, record: bool) -> tuple[bool, str]:
+def compare(for_linux: Shim, record: bool = False) -> tuple[bool, str]:
     """Whether the shim finds every release and covers the newest, and the differences in words."""
     generation, wheels = for_linux.generation, _wheels(for_linux)
     if ("windows", for_linux.cuda) not in generation.variants:
