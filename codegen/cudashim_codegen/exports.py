@@ -94,7 +94,7 @@ def _read(elf: Any, path: Path) -> Exports:
         functions=functions,
         data=tuple(sorted(variables)),
         variables=variables,
-        is_shim=is_shared_shim(notes_of(elf)),
+        is_shim=is_shared_shim(notes_of(elf.iter_segments())),
         superseded=tuple(sorted(superseded)),
     )
 

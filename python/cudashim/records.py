@@ -1,6 +1,7 @@
 """The record in which a shim describes itself. docs/architecture.md has the format."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,9 +34,9 @@ def records_in(data: bytes) -> list[Record]:
     return records
 
 
-def notes_of(elf: Any) -> bytes:
-    """The contents of the note segments of a pyelftools ELFFile."""
-    return b"".join(segment.data() for segment in elf.iter_segments("PT_NOTE"))
+def notes_of(segments: Iterable[Any]) -> bytes:
+    """The contents of those among pyelftools' segments that hold notes."""
+    return b"".join(segment.data() for segment in segments if segment["p_type"] == "PT_NOTE")
 
 
 def is_shared_shim(notes: bytes) -> bool:

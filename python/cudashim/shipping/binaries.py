@@ -1,7 +1,6 @@
 """What an ELF file needs and exports."""
 
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,9 @@ from elftools.elf.elffile import ELFFile
 
 from ..errors import UserError
 from ..records import Record, is_shared_shim, notes_of, records_in
+from .dynamic_tables import DynamicTables, VersionNeed
 
 MAGIC = b"\x7fELF"
-_WEAK = 2
-
-
-@dataclass(frozen=True)
-class VersionNeed:
-    file: str
-    name: str
-    offset: int  # Of its Vernaux record in the file.
 
 
 @dataclass(frozen=True)
@@ -63,77 +55,36 @@ def constant_ranges(path: Path) -> list[tuple[int, int]]:
 def string_table(path: Path) -> tuple[int, bytes]:
     """The offset and contents of the dynamic symbols' strings."""
     with path.open("rb") as file:
-        section = ELFFile(file).get_section_by_name(".dynstr")
-        assert section is not None
-        return section["sh_offset"], section.data()
+        elf = ELFFile(file)
+        tables = DynamicTables(elf, list(elf.iter_segments()))
+        return tables.offset_of("DT_STRTAB"), tables.names
 
 
 def _read(elf: Any) -> Binary | None:
-    dynamic = next(elf.iter_segments("PT_DYNAMIC"), None)
-    if dynamic is None or dynamic["p_filesz"] == 0:
+    segments = list(elf.iter_segments())
+    if not any(each["p_type"] == "PT_DYNAMIC" and each["p_filesz"] for each in segments):
         return None
-    tags = list(dynamic.iter_tags())
-
-    def strings(name: str) -> list[str]:
-        return [getattr(tag, name) for tag in tags if tag.entry.d_tag == f"DT_{name.upper()}"]
-
-    sections = {section["sh_type"]: section for section in elf.iter_sections()}
-    needs = dict(_version_needs(sections.get("SHT_GNU_verneed")))
+    tables = DynamicTables(elf, segments)
+    needs = tables.version_needs()
     imports, exports = {}, set()
-    if "SHT_DYNSYM" in sections:
-        for name, is_defined, is_weak, version in _symbols(elf, sections):
-            if is_defined:
-                exports.add(name)
-            elif not is_weak:
-                imports[name] = needs[version].file if version in needs else ""
-    notes = notes_of(elf)
+    for name, is_defined, is_weak, version in tables.symbols():
+        if is_defined:
+            exports.add(name)
+        elif not is_weak:
+            imports[name] = needs[version].file if version in needs else ""
+    notes = notes_of(segments)
+    soname, rpath, runpath = map(tables.strings, ("DT_SONAME", "DT_RPATH", "DT_RUNPATH"))
     return Binary(
         cpu={"x64": "x86_64"}.get(elf.get_machine_arch(), elf.get_machine_arch().lower()),
-        soname="".join(strings("soname")),
-        needs=tuple(strings("needed")),
-        run_path=":".join(strings("runpath") or strings("rpath")),
-        is_rpath=bool(strings("rpath")) and not strings("runpath"),
+        soname="".join(soname),
+        needs=tuple(tables.strings("DT_NEEDED")),
+        run_path=":".join(runpath or rpath),
+        is_rpath=bool(rpath) and not runpath,
         is_shim=is_shared_shim(notes),
         records=tuple(records_in(notes)),
-        is_program=bool(list(elf.iter_segments("PT_INTERP"))) and not strings("soname"),
-        version_definitions=tuple(_version_definitions(sections.get("SHT_GNU_verdef"))),
+        is_program=any(each["p_type"] == "PT_INTERP" for each in segments) and not soname,
+        version_definitions=tuple(tables.version_definitions()),
         version_needs=tuple(needs.values()),
         imports=imports,
         exports=frozenset(exports),
     )
-
-
-def _version_definitions(section: Any) -> Iterator[str]:
-    for _, names in section.iter_versions() if section is not None else ():
-        yield next(names).name
-
-
-def _version_needs(section: Any) -> Iterator[tuple[int, VersionNeed]]:
-    if section is None:
-        return
-    start = section["sh_offset"]
-    for file, versions in section.iter_versions():
-        offset = start + file["vn_aux"]
-        for version in versions:
-            yield version["vna_other"], VersionNeed(file.name, version.name, offset)
-            offset += version["vna_next"]
-        start += file["vn_next"]
-
-
-def _symbols(elf: Any, sections: dict[str, Any]) -> Iterator[tuple[str, bool, bool, int]]:
-    """Unpacked in bulk: pyelftools takes seconds over a table as large as PyTorch's."""
-    table = sections["SHT_DYNSYM"]
-    order = "<" if elf.little_endian else ">"
-    layout = order + ("IBxH16x" if elf.elfclass == 64 else "I8xBxH")
-    names = table.stringtable.data()
-    raw = sections["SHT_GNU_versym"].data() if "SHT_GNU_versym" in sections else b""
-    versions = struct.unpack(f"{order}{len(raw) // 2}H", raw)
-    for index, (start, info, section) in enumerate(struct.iter_unpack(layout, table.data())):
-        if start:
-            name = names[start : names.index(b"\0", start)].decode(errors="replace")
-            yield (
-                name,
-                section != 0,
-                info >> 4 == _WEAK,
-                versions[index] & 0x7FFF if index < len(versions) else 0,
-            )
