@@ -2,13 +2,25 @@ import os
 
 import pytest
 
-from support import build, wine
+from support import build, ecosystem, wine
+from support.index import serving
 from support.machine import Machine
 
 
 @pytest.fixture
 def machine(tmp_path):
     return Machine(tmp_path)
+
+
+@pytest.fixture
+def index():
+    with serving(ecosystem.wheels()) as running:
+        yield running
+
+
+@pytest.fixture
+def user(machine, index):
+    return ecosystem.User(machine, index)
 
 
 @pytest.fixture(scope="session")

@@ -56,7 +56,7 @@ def test_a_checkout_without_a_build_says_how_to_make_one(tmp_path):
 def test_only_the_generate_command_imports_the_generator_and_nothing_shipped_the_tools():
     shipped = [*build.ROOT.glob("python/**/*.py"), *build.ROOT.glob("codegen/**/*.py")]
     users = [file.name for file in shipped if "cudashim_codegen" in imports_of(file)]
-    assert users == ["cli.py"]
+    assert users == ["commands.py"]
     assert not [file for file in shipped if "cudashim_tools" in imports_of(file)]
 
 

@@ -80,7 +80,7 @@ def test_a_healthy_machine_has_no_problems_and_the_keys_are_these(gpu_machine):
     assert entry(report, "cudart", 13) == {
         "name": "cudart", "cuda": 13, "soname": "libcudart.so.13", "path": file, "version": "13.1", "step": "standard",
         "override": None, "probe": "ok", "explanation": f"libcudart.so.13 is {file} (step standard).",
-        "passed_over": [shim],
+        "passed_over": [shim], "placeholder": None,
     }  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 #include "search/explain.hpp"
 
+#include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
 #include "search/settings.hpp"
@@ -9,6 +10,9 @@ namespace {
 
 constexpr int kMostSkipsNamed = 4;
 constexpr std::size_t kLongestShown = 400;
+// Starts the line of text that ends a placeholder's file. See placeholders/mark.py.
+constexpr View kPlaceholderMark = "\ncudashim placeholder: ";
+constexpr std::size_t kLongestMark = 512;
 
 // Shortened in the middle, so that the cure is never pushed out of a message.
 Text shown(Arena& arena, View text) {
@@ -44,6 +48,22 @@ Text skips_of(Arena& arena, const Target& target, const SearchResult& result) {
   return count == 0 ? text : arena.join(text, ".");
 }
 
+// Where a placeholder is installed, the usual cure would only get "already satisfied".
+Text cure_for(Arena& arena, const Target& target, const SearchResult& result) {
+  StringSet read;
+  for (const Candidate& skipped : result.seen) {
+    if (skipped.verdict != Verdict::shim || !read.insert(arena, skipped.real_path)) continue;
+    const os::MappedFile file(arena, skipped.real_path);
+    const View end = slice(file.bytes(), file.bytes().size() - kLongestMark);
+    const std::size_t mark = end.find(kPlaceholderMark);
+    if (mark == View::npos) continue;
+    View rest = slice(end, mark + kPlaceholderMark.size());
+    return arena.join(shown(arena, skipped.real_path), " is a placeholder. Install the real one (",
+                      take_until(rest, "\n"), ")");
+  }
+  return target.cure;
+}
+
 Text unescaped_explanation(Arena& arena, const Target& target, const SearchResult& result) {
   if (const Candidate* winner = result.winner) {
     return arena.join(target.soname, " is ", shown(arena, winner->real_path), " (step ",
@@ -67,7 +87,7 @@ Text unescaped_explanation(Arena& arena, const Target& target, const SearchResul
                       " Correct or unset that variable.");
   }
   return arena.join(target.soname, " not found; ", target.consequence, ".",
-                    skips_of(arena, target, result), " ", target.cure,
+                    skips_of(arena, target, result), " ", cure_for(arena, target, result),
                     " or set CUDASHIM_PATH. CUDASHIM_LOG=debug lists every place tried.");
 }
 

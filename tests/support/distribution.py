@@ -64,16 +64,17 @@ def installed():
     return build.made_once(("installed", wheel), make) / "bin/cudashim"
 
 
-def make_wheel(folder, name, files, tag="linux_x86_64", metadata=""):
+def make_wheel(folder, name, files, tag="linux_x86_64", metadata="", version="1.0"):
     """`files` maps members' names to bytes or to files."""
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{name}-1.0-py3-none-{tag}.whl"
+    stem = f"{name.replace('-', '_')}-{version}"
+    path = folder / f"{stem}-py3-none-{tag}.whl"
     tags = "".join(f"Tag: py3-none-{each}\n" for each in tag.split("."))
     files = files | {
-        f"{name}-1.0.dist-info/METADATA": (
-            f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{metadata}\nText.\n".encode()
+        f"{stem}.dist-info/METADATA": (
+            f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}\nText.\n".encode()
         ),
-        f"{name}-1.0.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\n{tags}".encode(),
+        f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\n{tags}".encode(),
     }
     with WheelFile(path, "w") as wheel:
         for member, content in files.items():

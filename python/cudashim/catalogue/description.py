@@ -17,11 +17,11 @@ from .toml_table import Table
 FORMAT = 2
 _VARIANT_KEYS = (
     "soname version_node wheel wheel_versions wheel_folders root_folders roots sibling_roots "
-    "plugins required_plugins aliases functions declare windows"
+    "wheel_folder_by_version plugins required_plugins aliases functions declare windows"
 )
 _GENERATION_KEYS = (
     "title driver toolkit consequence cure needs variables toolkit_extra wheel_also_holds "
-    "optional part_of wheel_has_more shared_data_starts_as_zero "
+    "optional part_of wheel_has_more auxiliary_files shared_data_starts_as_zero "
     "uses_driver static_marks cmake headers version undeclared private_data shared_data private_functions "
     f"private_versions link_stub absent {_VARIANT_KEYS}"
 )
@@ -127,6 +127,7 @@ def _generation(
         toolkit_extra=table.get("toolkit_extra", str, "", shapes.PACKAGE),
         wheel_also_holds=table.items("wheel_also_holds", str, shapes.FILE_PATTERN),
         wheel_has_more=table.get("wheel_has_more", bool, False),
+        auxiliary_files=table.items("auxiliary_files", str, shapes.FILE_PATTERN),
         static_marks=table.items("static_marks", str, shapes.LINE),
         cmake_name=cmake.get("name", str, name, shapes.LIBRARY_NAME),
         cmake_links=cmake.items("links", str, shapes.LIBRARY_NAME),
@@ -155,12 +156,17 @@ def _filled_in(table: Table, key: str, shape: shapes.Shape, text: str, **words: 
 def _linux_variant(table: Table, library: str) -> Variant:
     soname = _filled_in(table, "soname", shapes.SONAME, table.get("soname", str), name=library)
     node = table.get("version_node", str, "")
+    moved = table.table("wheel_folder_by_version")
     return Variant(
         soname=soname,
         version_node=_filled_in(table, "version_node", shapes.VERSION_NODE, node, soname=soname),
         wheel=table.get("wheel", str, "", shapes.PACKAGE),
         wheel_versions=table.get("wheel_versions", str, "", shapes.BOUNDS),
         wheel_folders=table.items("wheel_folders", str, shapes.RELATIVE_PATH),
+        wheel_folder_by_version={
+            bounds: moved.get(bounds, str, shape=shapes.RELATIVE_PATH)
+            for bounds in moved.keys(shapes.BOUNDS)
+        },
         root_folders=table.items("root_folders", str, shapes.RELATIVE_PATH),
         roots=table.items("roots", str, shapes.FOLDER_PATTERN),
         sibling_roots=table.items("sibling_roots", str, shapes.RELATIVE_PATH),

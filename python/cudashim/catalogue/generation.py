@@ -1,6 +1,6 @@
 """What a description says about a library. docs/descriptions.md explains each field's key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import shapes
@@ -24,6 +24,7 @@ class Variant:
     declare: dict[str, str]
     aliases: tuple[str, ...] = ()
     own_functions: tuple[str, ...] = ()  # Those that this system has beyond the manifest.
+    wheel_folder_by_version: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Generation:
     toolkit_extra: str
     wheel_also_holds: tuple[str, ...]
     wheel_has_more: bool
+    auxiliary_files: tuple[str, ...]
     static_marks: tuple[str, ...]
     cmake_name: str
     cmake_links: tuple[str, ...]

@@ -43,9 +43,9 @@ class Table:
         self._defaults = defaults
 
     @classmethod
-    def load(cls, path: Path) -> "Table":
+    def load(cls, path: Path, limit: int = SIZE_LIMIT) -> "Table":
         try:
-            return cls(tomllib.loads(read_text(path, SIZE_LIMIT)), path)
+            return cls(tomllib.loads(read_text(path, limit)), path)
         except ValueError as error:
             raise UserError(f"{path}: not valid TOML: {error}") from error
         except RecursionError as error:

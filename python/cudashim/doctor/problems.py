@@ -37,7 +37,7 @@ class Problem:
 def find_problems(machine: Machine, libraries: Sequence[Library]) -> list[Problem]:
     driver = next(library for library in libraries if library.name == "cuda")
     problems = [*_driver(machine, driver), *_too_old(machine, libraries), *_mixed(libraries)]
-    problems += _ptx_too_new(machine, libraries)
+    problems += [*_ptx_too_new(machine, libraries), *_placeholders(machine, libraries)]
     for library in libraries:
         # A pin to one major or generation is bound to be wrong for the others.
         name = library.shim.generation.library
@@ -111,6 +111,24 @@ def _ptx_too_new(machine: Machine, libraries: Sequence[Library]) -> Iterator[Pro
                 f"Upgrade the driver, install NVRTC {machine.driver_cuda}, or compile for a real "
                 "architecture (-arch=sm_XX) and load the cubin.",
             )
+
+
+def _placeholders(machine: Machine, libraries: Sequence[Library]) -> Iterator[Problem]:
+    """Without a GPU they are what the user wanted."""
+    alone = {
+        each.name: each.placeholder for each in libraries if each.placeholder and not each.path
+    }
+    if not alone or not (machine.device or machine.device_count):
+        return
+    packages: dict[str, list[str]] = {}  # By how the command begins.
+    for command in dict.fromkeys(placeholder.command for placeholder in alone.values()):
+        start, _, package = command.rpartition(" ")
+        packages.setdefault(start, []).append(package)
+    yield Problem(
+        "placeholder",
+        f"There is a GPU, but these libraries are only placeholders: {', '.join(alone)}.",
+        "; ".join(" ".join([start, *names]) for start, names in packages.items()),
+    )
 
 
 def _clash(library: Library) -> Iterator[Problem]:

@@ -50,11 +50,11 @@ def _libraries(libraries: Sequence[Library]) -> list[str]:
     # Libraries of one set, such as NPP's eleven, share a row where all of them are absent.
     present = {each.name for each in libraries if each.path}
     begun = {_set_of(each) for each in libraries if each.path or each.override}
-    absent = {
-        each.name if _set_of(each) in begun else _set_of(each): each
-        for each in reversed(libraries)
-        if each.name not in present
-    }
+    absent: dict[str, Library] = {}
+    for each in (each for each in reversed(libraries) if each.name not in present):
+        key = each.name if _set_of(each) in begun else _set_of(each)
+        if key not in absent or not absent[key].placeholder:
+            absent[key] = each
     colours = ["green"] * len(rows) + ["dim"] * len(absent)
     rows += [[name, "-", "-", "-", _why_absent(absent[name])] for name in reversed(absent)]
     return table(["Library", "CUDA", "Version", "Step", "File"], rows, colours)
@@ -69,6 +69,8 @@ def _set_of(library: Library) -> str:
 def _why_absent(library: Library) -> str:
     if library.override == "disabled":
         return "turned off by CUDASHIM_DISABLE"
+    if library.placeholder:
+        return f"only a placeholder ({library.placeholder.command})"
     wheel = shipped().requirement(library.shim)
     return f"not found (pip install {wheel})" if wheel else "not found"
 
@@ -81,7 +83,8 @@ def _passed_over(libraries: Sequence[Library]) -> list[str]:
         for skipped in library.passed_over
         if skipped.verdict != "other-major"
         or not any(
-            e.path and e.shim.generation.library == library.shim.generation.library
+            (e.path or e.placeholder)
+            and e.shim.generation.library == library.shim.generation.library
             for e in libraries
         )
     )

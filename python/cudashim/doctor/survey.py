@@ -3,9 +3,11 @@
 import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 from .. import _locator
 from ..catalogue import Shim, shipped
+from ..placeholders.mark import command_in
 from .probe import Probe, probe
 from .versions import contradicts, is_newer, labelled_version, own_version
 
@@ -21,6 +23,12 @@ class PassedOver:
 
 
 @dataclass(frozen=True)
+class Placeholder:
+    path: str
+    command: str  # That installs the real library in its place.
+
+
+@dataclass(frozen=True)
 class Library:
     name: str
     cuda: int | None  # None for what comes with the driver.
@@ -32,6 +40,7 @@ class Library:
     probe: str | None
     explanation: str
     passed_over: tuple[PassedOver, ...]
+    placeholder: Placeholder | None = None
 
     @property
     def shim(self) -> Shim:
@@ -86,6 +95,7 @@ def _examine(target: _locator.Target, timeout: float) -> tuple[Library, Probe | 
         probe=loaded.status if loaded else None,
         explanation=loaded.explanation if loaded and loaded.answered else result.explanation,
         passed_over=(),
+        placeholder=next(filter(None, map(_as_placeholder, result.candidates)), None),
     )
     passed_over: dict[str, PassedOver] = {}
     for candidate in result.candidates:
@@ -95,6 +105,8 @@ def _examine(target: _locator.Target, timeout: float) -> tuple[Library, Probe | 
         verdict, reason, version, newer = candidate.verdict, candidate.reason, None, None
         if loaded and file in loaded.refused:
             verdict, reason = "load-failed", loaded.refused[file]
+        elif _as_placeholder(candidate):
+            reason = "a placeholder"
         elif verdict == "usable":
             reason = "usable, but found later"
             version, newer = _compare(shim, file, library.version, loaded, timeout)
@@ -102,6 +114,11 @@ def _examine(target: _locator.Target, timeout: float) -> tuple[Library, Probe | 
             candidate.path, candidate.step, verdict, reason, version, newer
         )
     return dataclasses.replace(library, passed_over=tuple(passed_over.values())), loaded
+
+
+def _as_placeholder(candidate: _locator.Fact) -> Placeholder | None:
+    command = command_in(Path(candidate.path)) if candidate.verdict == "shim" else ""
+    return Placeholder(candidate.path, command) if command else None
 
 
 def _compare(

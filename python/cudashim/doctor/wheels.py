@@ -1,12 +1,12 @@
 """Which installed wheels a library's file belongs to."""
 
-import base64
 import hashlib
 import importlib.metadata
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from .. import wheel_record
 from ..catalogue import Shim, shipped
 
 _SYSTEM = "windows" if os.name == "nt" else "linux"
@@ -25,7 +25,7 @@ class Wheel:
         if not entry or not entry.hash or entry.size != path.stat().st_size:
             return False
         digest = hashlib.new(entry.hash.mode, path.read_bytes()).digest()
-        return base64.urlsafe_b64encode(digest).decode().rstrip("=") == entry.hash.value
+        return wheel_record.encoded(digest) == entry.hash.value
 
 
 def wheels_with(shim: Shim, path: str) -> list[Wheel]:

@@ -43,22 +43,30 @@ class Identifier:
             shims = self.catalogue.find(record.name, record.cuda)
             if own := [shim for shim in shims if shim.soname == record.generation]:
                 return Identity(own)
-        own_name = binary.soname or posixpath.basename(name)
-        if found := self._of_names([own_name, *binary.version_definitions[:1]]):
+        if found := self.by_name(name, binary):
             return found
+        own_name = binary.soname or posixpath.basename(name)
         if is_nvidias(own_name) and not is_hashed(own_name):  # A major that we do not know.
             return None
         return self._by_functions(own_name, binary)
 
+    def by_name(self, name: str, binary: Binary) -> Identity | None:
+        own_name = binary.soname or posixpath.basename(name)
+        return self._of_names([own_name, *binary.version_definitions[:1]])
+
     def owner_of_plugin(self, name: str) -> Generation | None:
         """The library that opens a file of this name."""
-        owners = (shim for shim in self.catalogue if _matches(name, shim.variant.plugins))
+        owners = (
+            shim for shim in self.catalogue if matches_any_spelling(name, shim.variant.plugins)
+        )
         return next((shim.generation for shim in owners), None)
 
     def shares_wheel_with(self, name: str) -> Generation | None:
         """The library in whose wheel this file comes, though it has no shim itself."""
         generations = self.catalogue.generations
-        holders = (each for each in generations if _matches(name, each.wheel_also_holds))
+        holders = (
+            each for each in generations if matches_any_spelling(name, each.wheel_also_holds)
+        )
         return next(holders, None) or self.owner_of_plugin(name)
 
     def _of_names(self, names: Iterable[str]) -> Identity | None:
@@ -92,7 +100,7 @@ def stem_of(soname: str) -> str:
 def is_nvidias(name: str) -> bool:
     """Of any major, and whether it has a shim or not."""
     stems = {*common().other_libraries, *(stem_of(shim.soname) for shim in shipped())}
-    return _matches(name, [f"{stem}.so*" for stem in stems])
+    return matches_any_spelling(name, [f"{stem}.so*" for stem in stems])
 
 
 def _spellings(name: str) -> list[str]:
@@ -104,7 +112,7 @@ def _spellings(name: str) -> list[str]:
     return [".".join(parts[:count]) for count in range(len(parts), 1, -1)]
 
 
-def _matches(name: str, patterns: Iterable[str]) -> bool:
+def matches_any_spelling(name: str, patterns: Iterable[str]) -> bool:
     return any(
         fnmatch.fnmatchcase(each, pattern) for pattern in patterns for each in _spellings(name)
     )

@@ -42,7 +42,7 @@ class Plan:
 
         _refuse_other_systems(contents, analysis)
         shims = [*self._add_shims(), *self._check_drop_ins()]
-        self.glibc = _newest_glibc([*shims, *(self._add_drop_in(driver) if driver else [])])
+        self.glibc = tags.newest_glibc([*shims, *(self._add_drop_in(driver) if driver else [])])
         if contents.kind == "binary":
             self._bring_earlier_shims()
         if contents.kind == "wheel":
@@ -193,12 +193,6 @@ def _refuse_lost_versions(name: str, binary: Binary, need: str, use: Use) -> Non
                 f"{name} needs the symbol version {version.name} of {need}, and its shim has none;"
                 " generate the shim with --library-dir, or give its description a version_node"
             )
-
-
-def _newest_glibc(shims: list[Binary]) -> int:
-    """Its minor release."""
-    versions = (need.name for shim in shims for need in shim.version_needs)
-    return max((int(v.split(".")[1]) for v in versions if v.startswith("GLIBC_2.")), default=0)
 
 
 def _aliases(tree: Tree) -> dict[str, list[str]]:

@@ -1,8 +1,17 @@
 """Keeping a wheel's tags true. Lines that need no change stay byte for byte."""
 
 import re
+from collections.abc import Iterable
+
+from .binaries import Binary
 
 _OLD_TAGS = {"manylinux1": 5, "manylinux2010": 12, "manylinux2014": 17}
+
+
+def newest_glibc(binaries: Iterable[Binary]) -> int:
+    """The minor release that they need."""
+    versions = (need.name for binary in binaries for need in binary.version_needs)
+    return max((int(v.split(".")[1]) for v in versions if v.startswith("GLIBC_2.")), default=0)
 
 
 def raised_tag(tag: str, glibc_minor: int) -> str:

@@ -1,7 +1,5 @@
 """Writing the repaired wheel, folder or binary, one file at a time."""
 
-import base64
-import csv
 import hashlib
 import io
 import shutil
@@ -12,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from .. import wheel_record
 from .contents import CHUNK, Contents, Member
 from .copying import Copier
 
@@ -49,13 +48,7 @@ def write_wheel(contents: Contents, changes: Changes, output: Path) -> None:
                     target.write(chunk)
                     progress.update(len(chunk))
             if not name.endswith("/"):
-                rows.append(
-                    (
-                        name,
-                        "sha256=" + base64.urlsafe_b64encode(digest.digest()).decode().rstrip("="),
-                        size,
-                    )
-                )
+                rows.append((name, f"sha256={wheel_record.encoded(digest.digest())}", size))
 
         for name, file in sorted(changes.added.items()):
             put(name, file.open("rb"), file.stat().st_size, like, 0o755)
@@ -65,9 +58,7 @@ def write_wheel(contents: Contents, changes: Changes, output: Path) -> None:
                 put(member.name, new.open("rb"), new.stat().st_size, member.info)
             else:
                 put(member.name, member.open(), member.size, member.info)
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([*rows, (record, "", "")])
-        data = text.getvalue().encode()
+        data = wheel_record.serialise([*rows, (record, "", "")])
         put(record, io.BytesIO(data), len(data), like)
 
 

@@ -1,0 +1,197 @@
+"""Each command: from its arguments to the function that does the work, and then to text.
+
+A command imports what it needs when it runs, so that none pays for another's dependencies.
+"""
+
+import argparse
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from .errors import UserError
+from .layout import CUDA_MAJORS, PREFIX, shim_folder
+from .terminal import printable, size_in_words
+
+if TYPE_CHECKING:
+    from .catalogue import Catalogue
+
+
+def _refuse_on_windows(arguments: argparse.Namespace, instead: str) -> None:
+    if os.name == "nt":
+        raise UserError(f"`{arguments.parser.prog}` is for ELF alone. On Windows, {instead}")
+
+
+def _with_parts(names: list[str], catalogue: "Catalogue") -> set[str]:
+    """The shims that --keep names."""
+    keep = {shim.name for name in names for shim in catalogue.named(name)}
+    return keep | {shim.name for shim in catalogue if shim.generation.part_of in keep}
+
+
+def generate(arguments: argparse.Namespace) -> None:
+    from cudashim_codegen.generate import generate
+
+    if not arguments.include and not arguments.description:
+        arguments.parser.error("give --include, --description or both")
+    shims = generate(
+        arguments.output,
+        arguments.include,
+        arguments.library_dir,
+        [name for names in arguments.only for name in names.split(",") if name],
+        arguments.description,
+        arguments.cuda,
+    )
+    for shim in shims:
+        manifest = shim.manifest
+        print(f"{manifest.library} {manifest.release}: {len(manifest.functions)} functions")
+    print(printable(f"Wrote a CMake project to {arguments.output}"))
+
+
+def doctor(arguments: argparse.Namespace) -> None:
+    from .doctor import problems, report, survey
+
+    machine, libraries = survey.survey(arguments.cuda, arguments.timeout)
+    show = report.as_json if arguments.json else report.as_text
+    found = problems.find_problems(machine, libraries)
+    print(show(machine, libraries, found))
+    if found and arguments.check:
+        sys.exit(1)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(arguments, "put the folder of `cudashim config --dropin-dir` last on PATH")
+    from .run import choice, drop_ins, stand_ins
+    from .run import command as running
+
+    command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
+    if not command:
+        arguments.parser.error("give a command after --")
+    try:
+        available = drop_ins.available(arguments.shims)
+        left_out = {each for name in arguments.left_out for each in drop_ins.named(available, name)}
+    except UserError as error:
+        raise UserError(str(error), status=running.OWN_FAILURE) from error
+    choices = choice.choose(command, available, arguments.cuda, arguments.all, left_out)
+    running.run(command, choices, stand_ins.folders_for(command, choices))
+
+
+def inspect(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(arguments, "`dumpbin /imports` shows what a binary needs")
+    import dataclasses
+    import json
+
+    from .catalogue.folders import catalogue_with
+    from .shipping import inspect
+
+    report = inspect.inspect(arguments.file, catalogue_with(arguments.shims), arguments.cuda)
+    print(
+        json.dumps(dataclasses.asdict(report), indent=2)
+        if arguments.json
+        else inspect.as_text(report)
+    )
+    if arguments.max_cuda and (reason := inspect.why_too_new(report, arguments.max_cuda)):
+        raise UserError(f"{arguments.file} {reason}")
+
+
+def repair(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(arguments, "link against the shims when you build")
+    from .catalogue.folders import catalogue_with
+    from .shipping import repair, repair_report
+
+    if not arguments.output and not arguments.dry_run:
+        arguments.parser.error("the following arguments are required: -o/--output")
+    catalogue = catalogue_with(arguments.shims)
+    options = repair.Options(
+        catalogue,
+        arguments.cuda,
+        arguments.extra,
+        _with_parts(arguments.keep, catalogue),
+        arguments.dry_run,
+        arguments.driver_drop_in,
+    )
+    output = arguments.output or arguments.file.resolve().parent
+    print(repair_report.as_text(repair.repair(arguments.file, output, options)))
+
+
+def placeholders(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(arguments, "PyTorch's own wheel holds NVIDIA's libraries")
+    from packaging.utils import canonicalize_name
+
+    from .catalogue.folders import catalogue_with
+    from .placeholders import command
+    from .placeholders.target import find_target
+
+    catalogue = catalogue_with(arguments.shims)
+    is_uv_project = any(os.path.basename(each) == "uv.lock" for each in arguments.inputs)
+    options = command.Options(
+        catalogue,
+        find_target(arguments.python, arguments.installer or ("uv" if is_uv_project else None)),
+        list(map(canonicalize_name, arguments.extras)),
+        _with_parts(arguments.keep, catalogue),
+    )
+    print(command.as_text(command.make_placeholders(arguments.inputs, arguments.output, options)))
+
+
+def slim(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(arguments, "link against the shims when you build")
+    from .catalogue.folders import catalogue_with
+    from .slim import command, report
+
+    catalogue = catalogue_with(arguments.shims)
+    keep = _with_parts(arguments.keep, catalogue)
+    plan = command.slim(arguments.folder, catalogue, keep, arguments.dry_run)
+    print(report.as_text(plan, arguments.dry_run))
+
+
+def toolkit(arguments: argparse.Namespace) -> None:
+    _refuse_on_windows(
+        arguments, "link against the import libraries in `cudashim config --lib-dir`"
+    )
+    from .toolkit import compiler, environment
+
+    if arguments.headers is not None and not arguments.fetch:
+        arguments.parser.error("--headers goes with --fetch")
+    options = ("fetch", "nvcc", "include", "form", "cuda", "keep", "shims")
+    is_made = (arguments.folder / compiler.MARKER).exists()
+    if not (arguments.env and is_made) or any(getattr(arguments, name) for name in options):
+        print(_make_toolkit(arguments), file=sys.stderr if arguments.env else sys.stdout)
+    if arguments.env:
+        print(environment.as_shell(arguments.folder))
+
+
+def _make_toolkit(arguments: argparse.Namespace) -> str:
+    from .catalogue.folders import catalogue_with
+    from .toolkit import folder
+
+    catalogue = catalogue_with(arguments.shims)
+    nvcc, notice = arguments.nvcc, ""
+    if arguments.fetch:
+        from .fetch import release
+
+        fetched = release.fetch(arguments.fetch, arguments.headers, catalogue)
+        nvcc = fetched.nvcc
+        notice = (
+            f"\nDownloaded {size_in_words(fetched.downloaded)}. The compiler and the headers are"
+            f" NVIDIA's, and using them means accepting its licence: {release.LICENCE}"
+        )
+    form = arguments.form or "static"
+    options = folder.Options(
+        catalogue, nvcc, arguments.include, form, arguments.cuda, arguments.keep
+    )
+    return folder.as_text(folder.make_toolkit(arguments.folder, options)) + notice
+
+
+def config(arguments: argparse.Namespace) -> None:
+    cuda = arguments.cuda or max(CUDA_MAJORS)
+    folders = {
+        "cmake": PREFIX / "lib/cmake/cudashim",
+        "pkg-config": PREFIX / "lib/pkgconfig",
+        "include": PREFIX / "include",
+        "lib": shim_folder(cuda),
+        "dropin": shim_folder(cuda, "dropin"),
+    }
+    if not arguments.wanted:
+        arguments.parser.error("name a folder, such as --cmake-dir")
+    for name in arguments.wanted:
+        if not folders[name].is_dir():
+            raise UserError(f"this build of cudashim has no {folders[name]}")
+        print(folders[name])

@@ -1,0 +1,1 @@
+"""`toolkit --fetch`: NVIDIA's compiler and the headers of its libraries, kept in a cache."""

@@ -1,0 +1,1 @@
+"""`cudashim placeholders`: small local wheels that installers take for NVIDIA's."""

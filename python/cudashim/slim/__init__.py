@@ -1,0 +1,1 @@
+"""`cudashim slim`: in place, NVIDIA's libraries become drop-ins."""

@@ -1,0 +1,103 @@
+"""The files of NVIDIA's libraries in the folder, and the shim that each goes with."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import majors
+from ..catalogue import Shim
+from ..errors import UserError
+from ..shipping.binaries import Binary, read_binary
+from ..shipping.identities import Identifier, Identity, matches_any_spelling, stem_of
+from .owners import Owner, find_owners
+from .survey import Survey, is_record_folder
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    path: Path
+    binary: Binary
+    shim: Shim
+    has_drop_in: bool  # Else it is a plugin or a variant of the shim's library, and is removed.
+    owners: Sequence[Owner]
+    is_guess: bool  # Nothing told its CUDA major.
+
+
+def find_copies(found: Survey, identifier: Identifier) -> list[Copy]:
+    """Not the driver, link stubs or shims."""
+    catalogue = identifier.catalogue
+    starts = {stem_of(shim.soname) for shim in catalogue}
+    starts |= {name.rstrip("*") for each in catalogue.generations for name in each.auxiliary_files}
+    identified = {}
+    for path in (*found.files, *links_into_caches(found)):
+        if path.name.startswith(tuple(starts)) and path.parent.name != "stubs":
+            binary = read_if_sound(path)
+            if binary and not binary.is_shim and (what := _identify(path, binary, identifier)):
+                identified[path] = (binary, *what)
+
+    wheels = {shim.variant.wheel for shim in catalogue}
+    owners = find_owners([*found.records, *_records_above(found.root)], identified, wheels)
+    present = {each.majors[0] for _, each, _ in identified.values() if len(each.majors) == 1}
+    copies = []
+    for path, (binary, identity, has_drop_in) in identified.items():
+        # A link that no package owns is the user's way to a copy elsewhere.
+        if path.is_symlink() and not owners[path]:
+            continue
+        needs = filter(None, (identifier.of_need(need, binary) for need in binary.needs))
+        names = {owner.name for owner in owners[path]}
+        cuda = _first_that_tells(
+            identity,
+            identity.majors,
+            (shim.cuda for shim in identity.shims.values() if shim.variant.wheel in names),
+            (need.majors[0] for need in needs if len(need.majors) == 1),
+            majors.named_in(" ".join([str(path.relative_to(found.root)), *names])),
+            present,
+        )
+        shim = identity.shims[cuda or identity.majors[-1]]
+        copies.append(Copy(path, binary, shim, has_drop_in, owners[path], cuda is None))
+    return copies
+
+
+def links_into_caches(found: Survey) -> list[Path]:
+    """Symbolic links to files that are not the folder's own, as uv and conda can install."""
+    links = (link for link in found.links if link.is_file())
+    return [link for link in links if not found.holds(_target_of(link))]
+
+
+def read_if_sound(path: Path) -> Binary | None:
+    """The loader would not take a damaged file either."""
+    try:
+        return read_binary(path)
+    except UserError:
+        return None
+
+
+def _target_of(link: Path) -> Path:
+    """One step alone: of a chain of links, only the last leaves the folder."""
+    target = link.parent / os.readlink(link)
+    return Path(os.path.realpath(target.parent), target.name)
+
+
+def _identify(path: Path, binary: Binary, identifier: Identifier) -> tuple[Identity, bool] | None:
+    catalogue = identifier.catalogue
+    users = [s for s in catalogue if matches_any_spelling(path.name, s.generation.auxiliary_files)]
+    identity = None if users else identifier.by_name(path.name, binary)
+    has_drop_in = identity is not None
+    if not users and not identity:
+        name = binary.soname or path.name
+        users = [s for s in catalogue if matches_any_spelling(name, s.variant.plugins)]
+    identity = identity or (Identity(users) if users else None)
+    return None if not identity or identity.generation.is_driver else (identity, has_drop_in)
+
+
+def _first_that_tells(identity: Identity, *evidence: Iterable[int]) -> int | None:
+    told = (set(each).intersection(identity.majors) for each in evidence)
+    return next((min(each) for each in told if len(each) == 1), None)
+
+
+def _records_above(root: Path) -> list[Path]:
+    """The folder may be a part of an environment, whose records lie further up."""
+    above = [parent for parent in root.parents if os.access(parent, os.R_OK)]
+    folders = [each for parent in above for each in (*parent.iterdir(), parent / "var/lib/dpkg")]
+    return [each for each in folders if is_record_folder(str(each)) and root not in each.parents]
