@@ -6,6 +6,9 @@ import shutil
 
 import pytest
 
+from cudashim.catalogue import shipped
+from cudashim.fetch.release import fetch
+from cudashim.layout import cache_folder
 from support import build, distribution, elf, nvidia
 from support.projects import EXAMPLES, cmake, project
 from support.python import VERSION
@@ -159,6 +162,7 @@ def test_the_major_is_that_of_the_cuda_toolkit_and_a_wrong_one_is_named(machine,
 
 def test_the_example_wheel_falls_back_to_the_cpu_and_later_reaches_nvidias_wheel(machine):
     python = distribution.installed().with_name("python")
+    fetch("13.0", ["cublas"], shipped())  # The machine has this cache, and no network settings.
     machine.run(
         python,
         "-m",
@@ -170,6 +174,7 @@ def test_the_example_wheel_falls_back_to_the_cpu_and_later_reaches_nvidias_wheel
         "built",
         EXAMPLES / "wheel",
         timeout=300,
+        CUDASHIM_CACHE=cache_folder(),
     )
     wheel = distribution.auditwheel(
         next((machine.home / "built").iterdir()), machine.home / "audited"

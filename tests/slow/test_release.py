@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,12 @@ CLEAN = {"PYTHONPATH": "", "PATH": "/usr/bin:/bin"}
 @pytest.fixture(scope="session")
 def release_wheel():
     return build.ROOT / build.run(build.ROOT / "scripts/release").stdout.splitlines()[-1]
+
+
+def received():
+    """Bytes that came from the network to this computer, which should be doing nothing else."""
+    counters = Path("/sys/class/net").glob("*/statistics/rx_bytes")
+    return sum(int(file.read_text()) for file in counters if file.parts[-3] != "lo")
 
 
 def install(folder, *arguments):
@@ -59,7 +66,9 @@ def test_the_example_wheel_builds_from_its_own_requirements_and_later_finds_nvid
         "built",
         build.ROOT / "examples/wheel",
     ]
+    before = received()
     machine.python(*pip, PYTHONPATH="", timeout=1200, **network)
+    assert received() - before < 160e6
     wheel = distribution.auditwheel(
         next((machine.home / "built").iterdir()), machine.home / "audited"
     )

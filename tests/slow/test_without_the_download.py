@@ -1,0 +1,107 @@
+"""`placeholders`, `slim` and `toolkit --fetch` with the real packages."""
+
+import os
+import re
+import shutil
+import sysconfig
+
+import pytest
+from packaging.version import Version
+
+from cudashim.catalogue import shipped
+from cudashim.placeholders import wheels
+from cudashim_tools import packages
+from support import applications, build, distribution, nvidia
+from support.python import VERSION, cudashim
+
+TORCH = "import torch, torchvision; print(torch.cuda.is_available(), torch.ones(2).sum().item())"
+
+
+@pytest.fixture
+def shell(machine):
+    """In an activated environment, with the real index."""
+    python = distribution.environment(machine.home / ".venv")
+    path = f"{python.parent}:{sysconfig.get_path('scripts')}:/usr/bin:/bin"
+    env = {"PATH": path, "VIRTUAL_ENV": python.parents[1], "PIP_PYTHON": python, "PYTHONPATH": ""}
+    env |= {"UV_CACHE_DIR": packages.cache_folder() / "corpus/uv"}
+
+    def run(line, cwd=machine.home):
+        return build.run("bash", "-ec", line, env=env, cwd=cwd).stdout
+
+    run.python = python
+    yield run
+    shutil.rmtree(machine.home / ".venv")
+
+
+def size_of(files):
+    return sum(file.stat().st_size for file in files if file.is_file() and not file.is_symlink())
+
+
+@pytest.mark.parametrize("inputs", ["torch torchvision", "uv.lock"])
+def test_pytorch_over_placeholders(machine, shell, inputs):
+    if inputs == "uv.lock":
+        shell("uv init --bare --name p && uv add --no-sync torch==2.9.1 torchvision")
+    shell(f'eval "$(cudashim placeholders {inputs} -o wheels | tail -n 1)" && pip check')
+    assert size_of(machine.home.glob("wheels/*.whl")) < 5 << 20
+    assert machine.run(shell.python, "-c", TORCH).stdout == "False 2.0\n"
+    audio = "torchaudio==2.9.1" if inputs == "uv.lock" else "torchaudio"
+    assert "nvidia" not in shell(f"pip install {audio}").splitlines()[-1]
+
+
+def test_cupy_finds_placeholders_through_cuda_pathfinder(machine, shell):
+    shell(
+        """eval "$(cudashim placeholders 'cupy-cuda13x[ctk]' -o wheels --installer uv | tail -n 1)" """
+    )
+    code = "import cupy, cupy.cublas, cupyx.cusolver; print(cupy.cuda.is_available())"
+    assert machine.run(shell.python, "-c", code).stdout == "False\n"
+
+
+def test_slim_of_pytorch_saves_nearly_all_and_can_be_undone(machine, shell):
+    shell("uv pip install torch==2.9.1 torchvision")
+    folder = machine.home / ".venv/lib" / VERSION / "site-packages/nvidia"
+    before = size_of(folder.rglob("*"))
+    way_back = shell("cudashim slim .venv && uv pip check").splitlines()[-1]
+    assert size_of(folder.rglob("*")) < before / 20
+    assert machine.run(shell.python, "-c", TORCH).stdout == "False 2.0\n"
+    shell(way_back)
+    assert size_of(folder.rglob("*")) == before
+
+
+def test_slim_of_llama_cpp_saves_nearly_all(machine):
+    prefix, aside = applications.llama_cpp()
+    for part in (prefix, aside):
+        build.run("cp", "--archive", "--link", f"{part}/.", machine.home / "prefix")
+    cudashim("slim", machine.home / "prefix")
+    files = [machine.home / "prefix" / file.relative_to(aside) for file in aside.rglob("*")]
+    assert size_of(files) < size_of(aside.rglob("*")) / 20
+    program = machine.home / "prefix/bin/llama-cli"
+    assert (
+        "version"
+        in machine.run(program, "--version", LD_LIBRARY_PATH=nvidia.driver().parent).stderr
+    )
+
+
+def test_the_recipe_for_a_pytorch_extension(machine, shell):
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", (build.ROOT / "docs/wheels.md").read_text())
+    source = shutil.copytree(build.ROOT / "examples/torch-extension", machine.home / "source")
+    assert shell(blocks[-1], cwd=source).endswith("tensor([2.])\n")
+
+
+def oldest_and_newest_wheels():
+    for name in sorted({shim.variant.wheel for shim in shipped()} - {""}):
+        known = wheels.known_versions(name, wheels.shims_in_wheel(name, shipped()))
+        yield from (
+            (name, str(version)) for version in sorted({min(known), max(known)} if known else [])
+        )
+
+
+@pytest.mark.parametrize(("name", "version"), list(oldest_and_newest_wheels()))
+def test_a_placeholders_paths_are_those_of_the_real_wheel(name, version):
+    placeholder = wheels.placeholder_for(name, Version(version), shipped())
+    if isinstance(placeholder, str):
+        assert "Python code" in placeholder
+        return
+    folders = {
+        os.path.dirname(file) for file in wheels.files_of(placeholder, [], "") if ".so" in file
+    }
+    assert folders <= {os.path.dirname(each) for each in packages.members(f"{name}=={version}")}
