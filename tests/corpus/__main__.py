@@ -1,5 +1,6 @@
-"""Runs each entry's probe bare, under `run`, under `run --all` and repaired, with and without CUDA.
+"""Runs each entry's probe bare, under `run`, under `run --all`, repaired and slimmed.
 
+Each way is tried with and without CUDA.
 It fails if a probe that works bare does not under plain `run` or after `repair`, or if an entry
 falls below its recorded state.
 """
@@ -23,11 +24,11 @@ from .environments import CACHE, Installer
 
 def probe(installer, entry, setting, mode):
     try:
-        environment = installer.install(entry, setting == "real CUDA", mode == "repaired")
+        environment = installer.install(entry, setting == "real CUDA", mode)
     except AssertionError as error:
-        if mode != "repaired":
+        if mode not in ("repaired", "slim"):
             raise
-        return verdicts.Result(1, "", f"could not be repaired and installed: {error}")
+        return verdicts.Result(1, "", f"could not be changed and installed: {error}")
     before = []
     if mode.startswith("run"):
         before = [sys.executable, "-B", "-m", "cudashim", *mode.split(), "--"]

@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 STATES = HERE / "states.json"
 
 SETTINGS = ["no CUDA", "real CUDA"]
-MODES = ["bare", "run", "run --all", "repaired"]
+MODES = ["bare", "run", "run --all", "repaired", "slim"]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""An entry installed four ways: with and without NVIDIA's libraries, as published and repaired."""
+"""An entry installed with and without NVIDIA's libraries: as published, repaired and slimmed."""
 
 import hashlib
 import re
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cudashim.layout import cache_folder
+from cudashim.placeholders.mark import command_in
 from support import applications, build, nvidia
 from support.python import VERSION, cudashim
 
@@ -30,15 +31,16 @@ class Installer:
         self.scratch = scratch
         self.repaired_wheels = {}
 
-    def install(self, entry, with_cuda, repaired):
+    def install(self, entry, with_cuda, mode):
         install = self._from_conda if entry.conda else self._from_pypi
-        environment, folders = install(entry, with_cuda, repaired)
+        environment, folders = install(entry, with_cuda, mode)
         if with_cuda:
             library_path = ":".join(map(str, [*folders, nvidia.driver().parent]))
             environment.variables["LD_LIBRARY_PATH"] = library_path
         return environment
 
-    def _from_pypi(self, entry, with_cuda, repaired):
+    def _from_pypi(self, entry, with_cuda, mode):
+        repaired = mode == "repaired"
         wheels = [_download(pin) for pin in (entry.package, *entry.repaired_too)]
         packages = _resolve([*wheels, *entry.beside, *entry.nvidia])
         if repaired:
@@ -47,6 +49,8 @@ class Installer:
             pins = [package for package in packages if "==" in package]
             packages = _resolve([*extras, *entry.beside, *entry.nvidia], pins)
         real = [package for package in packages if _NVIDIAS_LIBRARIES.match(package)]
+        if mode == "slim":
+            return self._slimmed(entry, _venv(CACHE, packages), with_cuda), []
         is_apart = with_cuda and entry.nvidia_on_library_path
         if is_apart or not with_cuda:
             packages = [package for package in packages if package not in real]
@@ -56,6 +60,16 @@ class Installer:
             folders = sorted(_venv(CACHE, real).glob(f"lib/{VERSION}/site-packages/nvidia/*/lib"))
         return Environment([home / "bin/python", "-B", "-c", entry.probe], {}), folders
 
+    def _slimmed(self, entry, whole, with_cuda):
+        """With CUDA, the placeholders have to find the real libraries elsewhere."""
+        home = self.scratch / "slim" / whole.name
+        if not home.exists():
+            _link_into(home, whole)
+            cudashim("slim", home)
+        real = {file.parent for file in whole.rglob("lib*.so*") if _is_replaced(file, whole, home)}
+        variables = {"CUDASHIM_PATH": ":".join(map(str, sorted(real)))} if with_cuda else {}
+        return Environment([home / "bin/python", "-B", "-c", entry.probe], variables)
+
     def _repair(self, wheel, entry):
         if wheel not in self.repaired_wheels:
             folder = self.scratch / wheel.stem
@@ -63,25 +77,37 @@ class Installer:
             self.repaired_wheels[wheel] = next(folder.iterdir())
         return self.repaired_wheels[wheel]
 
-    def _from_conda(self, entry, with_cuda, repaired):
+    def _from_conda(self, entry, with_cuda, mode):
         prefix, aside = applications.conda_environment(entry.name, *entry.conda)
         mounts = []
-        if repaired:  # In the original's place, since conda writes the prefix into its files.
-            mounts = ["--ro-bind", self._repair_prefix(entry.name, prefix, aside), prefix]
+        if mode in ("repaired", "slim"):
+            # In the original's place, since conda writes the prefix into its files.
+            mounts = ["--ro-bind", self._changed_prefix(mode, entry.name, prefix, aside), prefix]
         variables = {"PATH": f"{prefix}/bin:/usr/bin:/bin"}
         if "TINY_MODEL" in entry.probe:
             variables["TINY_MODEL"] = applications.write_tiny_model(self.scratch / "tiny.gguf")
         return Environment(["sh", "-ec", entry.probe], variables, mounts), [aside / "lib"]
 
-    def _repair_prefix(self, name, prefix, aside):
-        """The whole prefix as conda installs it, NVIDIA's libraries included."""
-        whole, output = self.scratch / "whole" / name, self.scratch / "repaired"
-        if not (output / name).exists():
-            whole.mkdir(parents=True)
-            for part in (prefix, aside):
-                build.run("cp", "--archive", "--link", f"{part}/.", whole)
-            cudashim("repair", whole, "-o", output)
-        return output / name
+    def _changed_prefix(self, mode, name, prefix, aside):
+        """From the whole prefix as conda installs it, NVIDIA's libraries included."""
+        output = self.scratch / mode / name
+        if not output.exists() and mode == "slim":
+            cudashim("slim", _link_into(output, prefix, aside))
+        elif not output.exists():
+            whole = _link_into(self.scratch / "whole" / name, prefix, aside)
+            cudashim("repair", whole, "-o", output.parent)
+        return output
+
+
+def _link_into(folder, *parts):
+    folder.mkdir(parents=True)
+    for part in parts:
+        build.run("cp", "--archive", "--link", f"{part}/.", folder)
+    return folder
+
+
+def _is_replaced(file, whole, slimmed):
+    return command_in(slimmed / file.relative_to(whole)) != ""
 
 
 def _uv(*arguments, **options):
