@@ -160,6 +160,17 @@ def test_a_library_stays_if_a_binary_imports_what_its_drop_in_lacks(machine, sit
     assert (site / LIB / newer.name).read_bytes() == newer.read_bytes()
 
 
+def test_what_a_library_leaks_of_the_cpp_library_does_not_keep_it(machine, site):
+    leaky = build.shared_library("void _ZSt9terminatev(void) {}\n", "libcurand.so.10")
+    source = "void _ZSt9terminatev(void);\nvoid f(void) { _ZSt9terminatev(); }"
+    machine.install(
+        site, build.shared_library(source, "user.so", leaky, "-Wl,--no-as-needed", "-lstdc++")
+    )
+    machine.install(site / LIB, leaky)
+    said_by_slim(site)
+    assert is_placeholder(site / LIB / leaky.name)
+
+
 def test_a_required_wheel_that_was_left_out_gets_a_placeholder(user):
     user.shell("uv pip install --no-deps brain cuda-toolkit")
     said = said_by_slim(user.site.parents[2])

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from .. import _locator
 from ..catalogue import Shim
 from ..shipping.binaries import Binary, read_binary
-from ..shipping.identities import Identifier
+from ..shipping.identities import Identifier, is_nvidias
 from .copies import Copy, links_into_caches, read_if_sound
 from .owners import Wheel
 from .survey import Survey
@@ -66,6 +67,13 @@ def _needed_by(shim: Shim, copies: Sequence[Copy], identifier: Identifier) -> It
             yield copy.shim
 
 
+def _exports_on_this_machine(sonames: Collection[str]) -> set[str]:
+    """NVIDIA's libraries leak parts of the C++ library, and a linker may have bound to those."""
+    files = (_locator.file_for(soname) for soname in sonames if not is_nvidias(soname))
+    binaries = (read_if_sound(Path(file)) for file in files if file)
+    return {name for binary in binaries if binary for name in binary.exports}
+
+
 class _Users:
     """The folder's other binaries, and what they would miss."""
 
@@ -91,6 +99,7 @@ class _Users:
     def objections(self) -> Iterator[tuple[Shim, str]]:
         unversioned: dict[str, str] = {}  # Lost symbols, with a binary that imports each.
         defined_elsewhere: set[str] = set()
+        others_needed: set[str] = set()  # By those binaries.
         for path in self.paths:
             if binary := read_if_sound(path):
                 name = str(path.relative_to(self.found.root))
@@ -100,9 +109,11 @@ class _Users:
                 for symbol in sorted(self.lost.keys() & binary.imports.keys()):
                     if not binary.imports[symbol]:
                         unversioned.setdefault(symbol, name)
+                        others_needed.update(binary.needs)
                     for copy in self.by_name.get(binary.imports[symbol], []):
                         if copy in self.lost[symbol]:
                             yield copy.shim, f"{name} imports {symbol}, which the drop-in lacks"
+        defined_elsewhere |= _exports_on_this_machine(others_needed - self.by_name.keys())
         for symbol, name in unversioned.items():
             for copy in self.lost[symbol] if symbol not in defined_elsewhere else []:
                 yield copy.shim, f"{name} imports {symbol}, which the drop-in lacks"
