@@ -1,5 +1,6 @@
 """`cudashim toolkit`, with projects that know nothing of it and each layout of nvcc."""
 
+import os
 import re
 import shutil
 import sys
@@ -111,6 +112,15 @@ def test_keep_passes_nvidias_runtime_through(machine, toolkit, name, shared_answ
     toolkit("--keep", name)
     assert built_by_nvcc(machine, toolkit) == ["35"]
     assert built_by_nvcc(machine, toolkit, "-cudart", "shared") == [shared_answer]
+
+
+def test_the_device_runtime_of_another_toolkit_is_not_taken(machine, toolkit):
+    own = shutil.copytree(nvidia.toolkit(), machine.home / "own", copy_function=os.symlink)
+    machine.put("own/bin/nvcc.real", nvidia.toolkit() / "bin/nvcc").replace(own / "bin/nvcc")
+    (own / "lib/libcudadevrt.a").unlink()
+    machine.put("/usr/local/lib/libcudadevrt.a", b"of another release")
+    toolkit("--nvcc", own / "bin/nvcc")
+    assert (toolkit.folder / "lib64/libcudadevrt.a").read_bytes() == b"!<arch>\n"
 
 
 def test_meson_finds_it(machine):

@@ -23,7 +23,7 @@ class Libraries:
         self.folder = folder
         self.catalogue = catalogue
         self.cuda = cuda
-        self.real_folders = [*real_folders, *_default_folders()]
+        self.real_folders = real_folders
         self.kept: list[Path] = []
         self.shut_out: list[Path] = []
         self.guessed: list[Shim] = []  # Generations that no header chose.
@@ -92,7 +92,9 @@ class Libraries:
 
     def _link_real(self, stem: str, soname: str) -> bool:
         names = [soname, f"{stem}.so", f"{stem}.a", f"{stem}_static.a"]
-        for folder in (folder for folder in self.real_folders if folder.is_dir()):
+        # These have to be of the compiler's own release, and their names do not say which they are.
+        others = [] if stem in ("libcudart_static", "libcudadevrt") else _default_folders()
+        for folder in filter(Path.is_dir, [*self.real_folders, *others]):
             versioned = sorted(folder.glob(f"{glob.escape(soname)}.*"))
             files = [
                 file for file in (*(folder / name for name in names), *versioned) if file.is_file()
