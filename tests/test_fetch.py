@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 import json
 import platform
 import random
@@ -38,24 +39,30 @@ def publish(folder):
         for extra, files in parts.items():
             name = f"nvidia-{extra}{suffix}"
             members = {f"nvidia/{home}/{member}": data for member, data in files.items()}
-            distribution.make_wheel(folder, name, members, TAG, version=f"{release}.5")
+            distribution.make_wheel(
+                folder, name, members, TAG, version=f"{release}.{4 if extra == 'cufft' else 5}"
+            )
             metadata += f"Requires-Dist: {name}=={release}.5.*; extra == '{extra}'\n"
         distribution.make_wheel(folder, "cuda-toolkit", {}, "any", metadata, f"{release}.1")
-    publish_on_conda(folder / SUBDIR)
+    publish_on_conda(folder / SUBDIR, {"cuda-nvcc-tools": "bin/nvcc"})
+    runtimes = {"dev": "targets/cpu/lib/libcudadevrt.a", "static": "unwanted"}
+    publish_on_conda(
+        folder / "noarch", {f"cuda-cudart-{k}_{SUBDIR}": v for k, v in runtimes.items()}
+    )
 
 
-def publish_on_conda(folder):
+def publish_on_conda(folder, files):
     folder.mkdir()
     records = {}
-    for version in ("12.8.5", "12.9.1"):
-        contents, member = io.BytesIO(), tarfile.TarInfo("bin/nvcc")
+    for (name, path), version in itertools.product(files.items(), ["12.8.5", "12.9.1"]):
+        contents, member = io.BytesIO(), tarfile.TarInfo(path)
         member.size, member.mode = len(version), 0o755
         with tarfile.open(fileobj=contents, mode="w") as archive:
             archive.addfile(member, io.BytesIO(version.encode()))
-        file = folder / f"cuda-nvcc-tools-{version}-0.conda"
+        file = folder / f"{name}-{version}-0.conda"
         with zipfile.ZipFile(file, "w") as package:
             package.writestr("pkg-nvcc.tar.zst", zstd.compress(contents.getvalue()))
-        records[file.name] = {"name": "cuda-nvcc-tools", "version": version, "build": "0"}
+        records[file.name] = {"name": name, "version": version, "build": "0"}
         records[file.name]["sha256"] = hashlib.sha256(file.read_bytes()).hexdigest()
     listing = json.dumps({"packages.conda": records}).encode()
     (folder / "repodata.json.zst").write_bytes(zstd.compress(listing))
@@ -97,14 +104,17 @@ def test_of_a_library_only_the_headers_are_downloaded_and_the_cache_then_serves_
     assert (fetched(), index.log) == (WITH_CUBLAS, [])
 
 
-def test_an_index_without_ranges_gives_the_same_from_whole_files(index, tmp_path):
+def test_an_index_without_ranges_gives_the_same_from_whole_files(index, tmp_path, capsys):
     index.has_ranges = False
     assert fetched(libraries=None) == WITH_CUBLAS | {"include/cufft.h": b"cufft"}
     assert sum(file.stat().st_size for file in tmp_path.rglob("*")) < BALLAST
+    assert "lacks nvidia-cufft==13.0.5.*; taking nvidia_cufft-13.0.4" in capsys.readouterr().err
 
 
 def test_the_compiler_of_cuda_12_comes_from_conda(index):
-    assert fetched("12.8") == WITH_CUBLAS | {"bin/nvcc": b"12.8.5"}
+    assert fetched("12.8") == WITH_CUBLAS | dict.fromkeys(
+        ["bin/nvcc", "lib/libcudadevrt.a"], b"12.8.5"
+    )
 
 
 def test_a_cut_download_is_named_and_the_next_run_goes_on_from_there(index):

@@ -105,3 +105,12 @@ def test_a_placeholders_paths_are_those_of_the_real_wheel(name, version):
         os.path.dirname(file) for file in wheels.files_of(placeholder, [], "") if ".so" in file
     }
     assert folders <= {os.path.dirname(each) for each in packages.members(f"{name}=={version}")}
+
+
+@pytest.mark.parametrize("release", ["12.0", "12.4", "12.9", "13.0", "13.5"])
+def test_a_fetched_toolkit_compiles_and_links_device_code(machine, release):
+    cudashim("toolkit", machine.home / "cuda", "--fetch", release)
+    source = machine.put("k.cu", b"__global__ void k() {}\nint main() { k<<<1, 1>>>(); }")
+    for option in ("-rdc=true", "-dlto"):
+        machine.run("cuda/bin/nvcc", source, "-arch=sm_80", option)
+        machine.run("./a.out")

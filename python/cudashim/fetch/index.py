@@ -21,6 +21,10 @@ _DEFAULT_INDEX = "https://pypi.org/simple/"
 _TIMEOUT = 60
 
 
+class NoSuchVersionError(UserError):
+    """The index has the package, but in other versions."""
+
+
 class Index:
     def __init__(self) -> None:
         settings = _pip_settings()
@@ -58,7 +62,8 @@ class Index:
             return match.best.link
         versions = ", ".join(dict.fromkeys(str(each.version) for each in match.candidates))
         detail = f"; there is {versions}" if versions else f": {self._state_of(requirement)}"
-        raise UserError(f"found no wheel of {requirement} in {self._places()}{detail}")
+        kind = NoSuchVersionError if versions else UserError
+        raise kind(f"found no wheel of {requirement} in {self._places()}{detail}")
 
     def _places(self) -> str:
         return ", ".join(map(without_password, [*self.urls, *self.links]))

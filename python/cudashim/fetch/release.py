@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import unearth
 from packaging.requirements import Requirement
 from packaging.version import Version
 
@@ -24,7 +25,7 @@ from ..layout import cache_folder
 from ..terminal import size_in_words
 from . import conda, wheel_members
 from .download import Download
-from .index import Index
+from .index import Index, NoSuchVersionError
 
 LICENCE = "https://docs.nvidia.com/cuda/eula/"
 _PROFILE = Path(__file__).parents[1] / "toolkit/nvcc.profile"
@@ -33,6 +34,9 @@ _COMPILER = ("nvcc", "nvvm", "crt", "cccl", "cudart", "profiler")
 _HEADERS_ONLY = ("nvml", "nvtx")
 _HEADERS = ("include/*", "lib/libcudadevrt.a", "lib/libcudart_static.a")
 _PROGRAMS = ("bin/*", "nvvm/bin/*", "nvvm/libdevice/*")
+_LIBNVVM = ("lib/libnvvm.so*", "nvvm/lib64/libnvvm.so*")  # For -dlto. It adds a third.
+_FROM_CONDA = {"nvcc": conda.extract_compiler, "cudart": conda.extract_static_runtimes}
+_WITH_NV_HEADERS = "nvidia-cuda-cccl-cu12==12.6.77"  # Earlier wheels forgot include/nv.
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,18 @@ def fetch(release: str, libraries: Collection[str] | None, catalogue: Catalogue)
     with cache.locked():
         pins = _pins(cache, release)
         parts = []
-        if cuda == 12:
-            version = Version(re.sub(r".*==|\.\*", "", pins["nvcc"]))
-            make = functools.partial(conda.extract_compiler, cache.start, version)
-            parts.append(cache.package(f"conda-nvcc=={version}", make))
+        for extra, extract in _FROM_CONDA.items() if cuda == 12 else ():
+            version = Version(re.sub(r".*==|\.\*", "", pins.get(extra, pins["nvcc"])))
+            make = functools.partial(extract, cache.start, version)
+            parts.append(cache.package(f"conda-{extra}=={version}", make))
         patterns = _HEADERS if cuda == 12 else (*_HEADERS, *_PROGRAMS)
         for requirement in (*(pins[extra] for extra in extras if extra in pins), *others):
-            parts.append(cache.wheel(requirement, functools.partial(_place_of, patterns)))
+            parts.append(cache.wheel(requirement, _placing(patterns)))
+        if libraries is None or "nvvm" in map(str.lower, libraries):
+            holder = pins.get("nvvm", pins["nvcc"])
+            parts.append(cache.wheel(holder, _placing(_LIBNVVM), "libnvvm of "))
+        if cuda == 12 and "cccl" in pins and not any((p / "include/nv").exists() for p in parts):
+            parts.append(cache.wheel(_WITH_NV_HEADERS, _placing(["include/nv/*"]), "nv of "))
         return Fetched(_merged(parts, cache.folder / "merged") / "bin/nvcc", cache.downloaded)
 
 
@@ -109,9 +118,12 @@ def _of_this_release(wheel: Requirement) -> str:
     return f"{wheel.name}{lowest or wheel.specifier}"
 
 
-def _place_of(patterns: Collection[str], member: str) -> str | None:
-    name = re.sub(r"^(nvidia/)?\w+/", "", member)
-    return name if shapes.matches(name, patterns) and not name.endswith(".py") else None
+def _placing(patterns: Collection[str]) -> wheel_members.Placing:
+    def place_of(member: str) -> str | None:
+        name = re.sub(r"^(nvidia/)?\w+/", "", member)
+        return name if shapes.matches(name, patterns) and not name.endswith(".py") else None
+
+    return place_of
 
 
 def _merged(parts: list[Path], home: Path) -> Path:
@@ -172,13 +184,27 @@ class _Cache:
         self.downloads.append(Download(self.index.client, url, folder))
         return self.downloads[-1]
 
-    def wheel(self, requirement: str, placing: wheel_members.Placing) -> Path:
+    def wheel(self, requirement: str, placing: wheel_members.Placing, part: str = "") -> Path:
+        """`part` tells a second choice of members from the first."""
+
         def make(output: Path) -> None:
-            link = self.index.find(requirement)
+            link = self._find(requirement)
             hashes = {name: values[0] for name, values in (link.hash_option or {}).items()}
             wheel_members.extract(self.start(link.url_without_fragment), hashes, placing, output)
 
-        return self.package(requirement, make)
+        return self.package(part + requirement, make)
+
+    def _find(self, requirement: str) -> unearth.Link:
+        """A new release may pin a library's wheel before that is published."""
+        try:
+            return self.index.find(requirement)
+        except NoSuchVersionError:
+            pin = re.fullmatch(r"(nvidia-[\w-]+)==((\d+)[\d.]*?)(\.\*)?", requirement)
+            if not pin or any(extra in pin[1] for extra in _COMPILER):
+                raise
+            link = self.index.find(f"{pin[1]}<{pin[2]},=={pin[3]}.*")
+            print(f"the index lacks {requirement}; taking {link.filename}", file=sys.stderr)
+            return link
 
     def package(self, requirement: str, make: Callable[[Path], None]) -> Path:
         """A folder that `make` has filled. It is whole or not there."""

@@ -94,12 +94,18 @@ def _add_compiler(compiler: Compiler, new: Path) -> None:
         (new / "bin" / tool.name).symlink_to(tool)
     (new / "original-bin").symlink_to(compiler.bin)
     nvvm = compiler.cicc.parent.parent
-    if compiler.libdevice == nvvm / "libdevice" and nvvm.name == "nvvm":
+    # nvlink looks for it in nvvm/lib64, for -dlto. NVIDIA's wheels have it elsewhere.
+    libnvvm = next(compiler.bin.parent.glob("lib/libnvvm.so.*"), None)
+    is_whole = compiler.libdevice == nvvm / "libdevice" and nvvm.name == "nvvm"
+    if is_whole and ((nvvm / "lib64").exists() or not libnvvm):
         (new / "nvvm").symlink_to(nvvm)
         return
     (new / "nvvm/bin").mkdir(parents=True)
     (new / "nvvm/bin/cicc").symlink_to(compiler.cicc)
     (new / "nvvm/libdevice").symlink_to(compiler.libdevice)
+    if libnvvm:
+        (new / "nvvm/lib64").mkdir()
+        (new / "nvvm/lib64/libnvvm.so").symlink_to(libnvvm)
 
 
 def _add_other_names(new: Path) -> None:
