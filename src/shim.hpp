@@ -9,6 +9,7 @@
 #include "bind/library.hpp"
 #include "bind/outcome.hpp"
 #include "bind/shared_data.hpp"
+#include "bind/slots.hpp"
 #include "cpu.hpp"
 #include "driver/entry_points.hpp"
 #include "runtime/runtime.hpp"

@@ -56,6 +56,7 @@ class Fallback:
     role: str
     library_missing: Body | str | None  # A str names a function in src/. None stops the process.
     symbol_missing: Body | str | None
+    gives_addresses: bool = False  # Of the shim's other functions.
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class _Planner:
             return Fallback(_BUILT_IN[rule.hook], built_in, built_in)
         if rule.hook in DRIVER_HOOKS:
             missing = self._body(function, rule, "code", self.rules.missing_code)
-            return Fallback("status", self._entry_point_query(rule.hook), missing)
+            return Fallback("status", self._entry_point_query(rule.hook), missing, True)
         if function.kind == "noreturn":
             stop = f"absent::stop_in(CUDASHIM_LIBRARY, {cpp.string(function.name)});"
             return Fallback("plain", Body("void", 0, (stop,)), Body("void", 0, (stop,)))

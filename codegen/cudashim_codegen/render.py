@@ -96,7 +96,15 @@ def _files_of(shim: Shim, catalogue: Catalogue, on_any_system: Catalogue) -> dic
     names = (name for each in on_any_system for name in (each.generation.library, each.name))
     return {
         "symbols.inc": fill(
-            "symbols.inc", shim=shim, records=records, other_nodes=_other_private_nodes(shim)
+            "symbols.inc",
+            shim=shim,
+            records=records,
+            other_nodes=_other_private_nodes(shim),
+            address_givers=[
+                name
+                for name, label in fallbacks.of_function.items()
+                if fallbacks.by_name[label].gives_addresses
+            ],
         ),
         "functions.inc": fill("functions.inc", functions=functions, fallbacks=fallbacks),
         "variables.inc": fill("variables.inc", variables=generation.shared_data),
@@ -111,6 +119,7 @@ def _files_of(shim: Shim, catalogue: Catalogue, on_any_system: Catalogue) -> dic
             addresses=addresses,
             releases=sorted({function.since for function in functions}),
             packed_names=cpp.packed_names(sorted(manifest.functions)),
+            names_mark=records.names_mark(shim.name),
             has_hooks="runtime" in parts,
             first_versions=first_versions(shim) if "driver" in parts else [],
         ),

@@ -1,6 +1,7 @@
 """The record in which a shim describes itself. docs/architecture.md has the format."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,16 @@ def records_in(data: bytes) -> list[Record]:
             known["cuda"] = int(known["cuda"])
             records.append(Record(**known))
     return records
+
+
+def entry_tag(shim: str) -> str:
+    """The six characters that end each entry of this shim's static form."""
+    return f"{zlib.crc32(shim.encode()) & 0xFFFFFF:06x}"
+
+
+def names_mark(shim: str) -> str:
+    """Stands before the number of its functions, and their names."""
+    return f"shim-names {shim} "
 
 
 def notes_of(segments: Iterable[Any]) -> bytes:

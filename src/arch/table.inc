@@ -1,4 +1,5 @@
-// The slots and the trampolines of functions.inc, the same on every CPU and system. The CPU's file
+// The slots and the trampolines of functions.inc, the same on every CPU and system (but see
+// static_table.inc). The CPU's file
 // defines `forward`, which uses .Lslots and .Lindex, and `api_function`.
 #define CUDASHIM_FORWARD(name, fallback, release) function name;
 
@@ -15,12 +16,14 @@
 
     .data
     .balign 8
+    internal CUDASHIM_TRAMPOLINES, object
+    .quad .Ltrampolines, 0
     internal CUDASHIM_SLOTS, object
 .Lslots:
 
     .text
     .balign 32
-    internal CUDASHIM_TRAMPOLINES, notype
+.Ltrampolines:
     begin_leaves
     .set .Lindex, 0
 #include "functions.inc"

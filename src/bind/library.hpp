@@ -8,6 +8,7 @@
 
 #include "bind/packed_names.hpp"
 #include "bind/published.hpp"
+#include "bind/static_entries.hpp"
 #include "search/target.hpp"
 
 namespace cudashim {
@@ -64,6 +65,8 @@ struct State {
   std::atomic<bool> gave_up;  // A call has failed to find the library, so calls no longer search.
   std::atomic<bool> warned_of_shortage;  // A lack of memory or descriptors is no reason to give up.
   std::atomic<bool> bound;               // Every slot has been pointed at the real library.
+  // The distance from itself to each trampoline of the static form, if a function needs that.
+  std::atomic<const std::int32_t*> static_table;
   // The first outcome is stored here and not on the heap, so that a plugin which holds the static
   // form leaks nothing when it is unloaded.
   std::atomic<bool> first_is_taken;
@@ -86,13 +89,19 @@ struct RuntimeHooks {
   void (*function_is_missing)(const Library&);
 };
 
+// trampolines.S defines one, in which one of the two is null.
+struct Trampolines {
+  const char* first;                   // The others follow it.
+  std::atomic<StaticEntry*>* entries;  // For each function, from its first call on.
+};
+
 // The generated shim.cpp defines one. Arrays without a size have an entry for each function.
 struct Library {
   const Target& target;
   const char* title;       // The product named in "It needs CUDA 12.0 or later".
   StringList known_names;  // Of all libraries, to notice a typing mistake in a variable.
   State& state;
-  const char* trampolines;
+  const Trampolines& trampolines;
   std::atomic<Address>* slots;  // See bind/slots.hpp.
   std::atomic<bool>* warned;    // That the real library lacks the function.
   std::span<const Function> functions;

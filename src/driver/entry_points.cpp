@@ -1,7 +1,7 @@
 #include "driver/entry_points.hpp"
 
 #include "bind/absent.hpp"
-#include "cpu.hpp"
+#include "bind/slots.hpp"
 
 namespace cudashim {
 namespace {
@@ -49,7 +49,7 @@ Match find(const Library& library, const std::uint16_t* first_versions,
     Match& match = take_stream_suffix(symbol) ? per_thread : legacy;
     if (!equals(without_version_suffix(symbol), wanted)) continue;
     if (first_versions[index] <= static_cast<std::uint32_t>(query.version)) {
-      match = {library.trampolines + index * cpu::kTrampolineSize, Status::found};
+      match = {trampoline_of(library, index), Status::found};
     } else if (match.status != Status::found) {
       match.status = Status::version_too_old;
     }

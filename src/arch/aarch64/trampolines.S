@@ -16,6 +16,17 @@
     b .Lslow_path
 .endm
 
+// The entry goes in x9, since a linker's veneer may change x16 and x17.
+.macro forward_through entry
+    bti c
+    adrp x9, \entry
+    add x9, x9, :lo12:\entry
+    ldar x16, [x9]
+    br x16
+1:  bti c
+    b .Lslow_path
+.endm
+
 .macro api_function
     bti c
     adrp x0, CUDASHIM_API_TABLE
@@ -23,7 +34,12 @@
     ret
 .endm
 
+#if defined(CUDASHIM_STATIC) && defined(__ELF__)
+#define HAS_ENTRIES
+#include "arch/static_table.inc"
+#else
 #include "arch/table.inc"
+#endif
 
 // Every argument register, to or from the frame. x8 points at a large struct's result.
 .macro arguments pair, single
@@ -38,7 +54,7 @@
     \pair q6, q7, [sp, 192]
 .endm
 
-// Asks CUDASHIM_RESOLVE where function number w17 is, and jumps there with the caller's registers
+// Asks CUDASHIM_RESOLVE where function number w17 is (or the entry x9), and jumps there with the caller's registers
 // and stack as they were.
     .type cudashim_slow_path, %function
 cudashim_slow_path:
@@ -53,8 +69,13 @@ cudashim_slow_path:
     mov x29, sp
     arguments stp, str
 
+#ifdef HAS_ENTRIES
+    mov x0, x9
+    bl CUDASHIM_RESOLVE_ENTRY
+#else
     mov w0, w17
     bl CUDASHIM_RESOLVE
+#endif
     mov x16, x0
 
     arguments ldp, ldr

@@ -15,8 +15,13 @@ cudashim_slow_path:
 .endr
     save_vectors
 
+#ifdef HAS_ENTRIES
+    mov %r11, %rdi
+    call CUDASHIM_RESOLVE_ENTRY
+#else
     movzwl %r11w, %edi
     call CUDASHIM_RESOLVE
+#endif
     mov %rax, %r11
 
     restore_vectors

@@ -13,13 +13,26 @@
     .long .Lslow_path - . - 4
 .endm
 
+.macro forward_through entry
+    endbr64
+    jmp *\entry(%rip)
+1:  endbr64
+    lea \entry(%rip), %r11
+    jmp .Lslow_path
+.endm
+
 .macro api_function
     endbr64
     lea CUDASHIM_API_TABLE(%rip), %rax
     ret
 .endm
 
+#if defined(CUDASHIM_STATIC) && defined(__ELF__)
+#define HAS_ENTRIES
+#include "arch/static_table.inc"
+#else
 #include "arch/table.inc"
+#endif
 
     .bss
     .balign 4
@@ -67,7 +80,7 @@
 2:
 .endm
 
-// .Lslow_path asks CUDASHIM_RESOLVE where function number %r11w is, and jumps there with the
+// .Lslow_path asks CUDASHIM_RESOLVE where function number %r11w is (or the entry %r11), and jumps there with the
 // caller's registers and stack as they were.
     .text
 #ifdef _WIN32

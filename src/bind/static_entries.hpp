@@ -1,0 +1,25 @@
+// On ELF each trampoline of the static form is a section of its own, with an entry that holds its
+// slot, so that the linker can drop those that nothing calls. Nothing may list the entries, or it
+// would keep them all. So an entry is unknown until its first call, and from then on its slot is
+// kept equal to the one in Library::slots.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace cudashim {
+
+// src/arch/static_table.inc lays it out, and `cudashim inspect` reads it.
+struct StaticEntry {
+  std::atomic<void*> slot;
+  std::int32_t to_trampoline;  // Distances from the start of this entry.
+  std::int32_t to_table;       // Zero, unless the function hands out the addresses of the others.
+  std::uint16_t index;
+  char tag[6];
+
+  [[nodiscard]] const char* at(std::int32_t distance) const {
+    return reinterpret_cast<const char*>(this) + distance;
+  }
+};
+
+}  // namespace cudashim
