@@ -1,3 +1,3 @@
 # The search on its own, for the Python package.
 cudashim_add_shared(${CUDASHIM_PREFIX}_locator ${cudashim_locator_file} "" shim_locator "${cudashim_locator_exports}"
-  src/locator/locator.cpp "${CUDASHIM_GENERATED}/catalogue.cpp" $<TARGET_OBJECTS:${CUDASHIM_PREFIX}_core>)
+  src/locator/locator.cpp src/device_code/fatbin.cpp "${CUDASHIM_GENERATED}/catalogue.cpp" $<TARGET_OBJECTS:${CUDASHIM_PREFIX}_core>)

@@ -22,7 +22,7 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 find_package(GTest REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp ../src/support/*.cpp ../src/parse/*.cpp ../src/os/*/parse/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp ../src/support/*.cpp ../src/parse/*.cpp ../src/device_code/*.cpp ../src/os/*/parse/*.cpp)
 add_executable(unit_tests ${sources} ../src/runtime/journal.cpp)
 target_compile_features(unit_tests PRIVATE cxx_std_20)
 target_include_directories(unit_tests PRIVATE ../src ../src/arch/${CUDASHIM_CPU} ../src/os/linux)

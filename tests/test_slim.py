@@ -14,6 +14,7 @@ from cudashim.placeholders.mark import command_in
 from cudashim.slim import report
 from cudashim.slim.command import slim
 from support import build, distribution, ecosystem
+from support.device_code import without_section_headers
 from support.ecosystem import CUBLAS, LIB, RUNTIME, large
 from support.python import cudashim
 
@@ -151,10 +152,8 @@ def test_keep_also_keeps_what_that_library_needs(site):
 def test_a_library_stays_if_a_binary_imports_what_its_drop_in_lacks(machine, site, has_sections):
     newer = build.versioned("libcurand.so.10", "void curandOfNextYear(void) {}")
     source = "void curandOfNextYear(void);\nvoid f(void) { curandOfNextYear(); }"
-    user = bytearray(build.shared_library(source, "user.so", newer).read_bytes())
-    if not has_sections:
-        user[0x28:0x30], user[0x3C:0x40] = bytes(8), bytes(4)
-    machine.put(site / "user.so", bytes(user))
+    user = build.shared_library(source, "user.so", newer)
+    machine.put(site / "user.so", user if has_sections else without_section_headers(user))
     machine.install(site / LIB, newer)
     assert "libcurand.so.10 alone: user.so imports curandOfNextYear" in said_by_slim(site)
     assert (site / LIB / newer.name).read_bytes() == newer.read_bytes()

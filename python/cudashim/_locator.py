@@ -109,6 +109,10 @@ def _locator() -> _Locator:
     return _loaded[0]
 
 
+def library() -> ctypes.CDLL:
+    return _locator().library
+
+
 def all_targets() -> list[Target]:
     return _locator().targets
 

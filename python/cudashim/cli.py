@@ -28,6 +28,24 @@ def _cuda_limit(text: str) -> object:
     return release if "." in text else Release(release.major, 99)
 
 
+def _gpus(text: str) -> list[object]:
+    from .catalogue.gpus import hardware
+
+    try:
+        return [hardware().gpu(name) for name in re.split("[,;]", text)]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def _driver(text: str) -> object:
+    from .catalogue.gpus import hardware
+
+    try:
+        return hardware().driver(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
 def _names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
@@ -136,11 +154,35 @@ def _parser() -> argparse.ArgumentParser:
 
     shared = "by evidence, for each binary"
     command = add(
-        "inspect", commands.inspect, "show what a binary, folder or wheel needs of CUDA", shared
+        "inspect",
+        commands.inspect,
+        "show what a binary, folder or wheel needs, and where it runs",
+        shared,
     )
     command.add_argument("file", type=Path, metavar="FILE")
-    command.add_argument("--json", action="store_true")
+    formats = command.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true")
+    formats.add_argument("--markdown", action="store_true", help="for a CI job's summary")
     add_shims(command)
+    command.add_argument(
+        "--gpu",
+        dest="gpus",
+        type=_gpus,
+        action="extend",
+        default=[],
+        metavar="GPU",
+        help="fail if it cannot run on this one, such as sm_90 or H100; may be repeated",
+    )
+    command.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help="leave out these binaries, or the modules built only for this, such as 'sm_*a'",
+    )
+    command.add_argument(
+        "--driver", type=_driver, help="fail if this one cannot run it, such as 12.2 or 535"
+    )
     command.add_argument(
         "--max-cuda", type=_cuda_limit, metavar="RELEASE", help="fail if it needs a newer CUDA"
     )

@@ -80,16 +80,36 @@ def inspect(arguments: argparse.Namespace) -> None:
     import json
 
     from .catalogue.folders import catalogue_with
-    from .shipping import inspect
+    from .inspect import findings, gates, text
+    from .inspect.report import make_report
 
-    report = inspect.inspect(arguments.file, catalogue_with(arguments.shims), arguments.cuda)
-    print(
-        json.dumps(dataclasses.asdict(report), indent=2)
-        if arguments.json
-        else inspect.as_text(report)
+    found = findings.examine(
+        arguments.file, catalogue_with(arguments.shims), arguments.cuda, arguments.ignore
     )
-    if arguments.max_cuda and (reason := inspect.why_too_new(report, arguments.max_cuda)):
-        raise UserError(f"{arguments.file} {reason}")
+    report, driver = make_report(found), arguments.driver
+    failures = list(gates.too_new(report, arguments.max_cuda)) if arguments.max_cuda else []
+    failures += gates.not_with_driver(found, report, driver, arguments.gpus) if driver else []
+    failures += (
+        each for gpu in arguments.gpus for each in gates.not_on_gpu(found, report, gpu, driver)
+    )
+    failures = list(dict.fromkeys(failures))
+    if arguments.json:
+        print(json.dumps(dataclasses.asdict(report), indent=2))
+    elif arguments.markdown:
+        print(text.as_markdown(report, arguments.file.name, failures))
+    else:
+        print(text.as_text(report))
+    sys.stdout.flush()
+
+    lines = [f"{arguments.file} {failure}" for failure in failures]
+    if not failures and (arguments.max_cuda or driver or arguments.gpus):
+        cautions = list(gates.cautions_for_driver(report, driver)) if driver else []
+        cautions += (f"inspect cannot judge {each}" for each in report.not_judged)
+        lines = [f"passed, but {caution}" for caution in cautions]
+    for line in lines:
+        print(f"cudashim: {printable(line)}", file=sys.stderr)
+    if failures:
+        sys.exit(1)
 
 
 def repair(arguments: argparse.Namespace) -> None:

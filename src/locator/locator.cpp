@@ -124,3 +124,10 @@ void cudashim_locator_machine(cudashim_locator_report report) {
 extern "C" {
 void* __dso_handle;  // NOLINT(bugprone-reserved-identifier)
 }
+
+const char* cudashim_locator_read_fatbin(const char* bytes, std::size_t size,
+                                         void (*report)(const cudashim::device_code::Image*)) {
+  cudashim::device_code::Fatbin fatbin({bytes, size});
+  while (const auto image = fatbin.next()) report(&*image);
+  return fatbin.fault();
+}

@@ -2,6 +2,7 @@
 // callers come from one build, so this interface is private to them.
 #pragma once
 
+#include "device_code/fatbin.hpp"
 #include "search/target.hpp"
 #include "system.hpp"
 
@@ -46,3 +47,7 @@ CUDASHIM_EXPORT void cudashim_locator_read_links(const char* path, cudashim_loca
 
 // Reports "device" if there is one, and "kernel-module" with its version as `reason`.
 CUDASHIM_EXPORT void cudashim_locator_machine(cudashim_locator_report report);
+
+// Reports each image of the fat binary that `bytes` begin with. Returns what is wrong, or null.
+CUDASHIM_EXPORT const char* cudashim_locator_read_fatbin(
+    const char* bytes, std::size_t size, void (*report)(const cudashim::device_code::Image*));

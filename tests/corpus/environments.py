@@ -41,7 +41,7 @@ class Installer:
 
     def _from_pypi(self, entry, with_cuda, mode):
         repaired = mode == "repaired"
-        wheels = [_download(pin) for pin in (entry.package, *entry.repaired_too)]
+        wheels = [download(pin) for pin in (entry.package, *entry.repaired_too)]
         packages = _resolve([*wheels, *entry.beside, *entry.nvidia])
         if repaired:
             # Resolved again, which shows that what --extra wrote can be installed.
@@ -115,7 +115,7 @@ def _uv(*arguments, **options):
     return build.run(*uv, *arguments, env={"PYTHONPATH": ""}, **options).stdout
 
 
-def _download(pin):
+def download(pin):
     folder = CACHE / "wheels" / pin.replace("==", "-")
     if not list(folder.glob("*.whl")):
         options = ["--no-deps", "--no-cache-dir", "--only-binary", ":all:", "--dest", folder]

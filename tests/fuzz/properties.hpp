@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cpu.hpp"
+#include "device_code/fatbin.hpp"
 #include "os/linux/parse/elf.hpp"
 #include "os/linux/parse/loader_cache.hpp"
 #include "os/linux/parse/maps.hpp"
@@ -71,6 +72,20 @@ inline bool pe(View bytes) {
     if (image.fault() != parse::Fault::none && says_anything) return false;
   }
   return true;
+}
+
+// Its images lie inside it, one after the other, and nothing follows a fault.
+inline bool fatbin(View bytes) {
+  device_code::Fatbin reader(bytes);
+  std::uint64_t end = 0;
+  while (const auto image = reader.next()) {
+    if (reader.fault() != nullptr || image->offset <= end || image->offset > bytes.size() ||
+        image->size > bytes.size() - image->offset) {
+      return false;
+    }
+    end = image->offset + image->size;
+  }
+  return !reader.next();
 }
 
 // Any file name survives the way to UTF-8 and back, and no other bytes turn into a separator.

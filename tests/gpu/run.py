@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 
-from gpu import checks
+from gpu import architectures, checks
 from gpu.builds import CASES, DEVICE_CASES, HERE, Builder, call
 
 ROOT = HERE.parents[1]
@@ -85,6 +85,7 @@ def main():
         name: partial(checks.program, case, builder, folder / "cases" / name, toolkit)
         for name, case in (CASES | DEVICE_CASES).items()
     }
+    jobs |= architectures.jobs(arguments.nvcc, folder / "architectures")
     jobs["absent"] = partial(checks.absence, builder.shims.parent)
     jobs["doctor"] = checks.doctor
     for name in checks.FRAMEWORKS:

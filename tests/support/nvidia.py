@@ -131,6 +131,10 @@ def toolkit():
     return merged("compiler-13.0", _COMPILER) / "nvidia" / "cu13"
 
 
+def cuobjdump():
+    return next(fetch("nvidia-cuda-cuobjdump==13.2.86", "*/bin/*").glob("nvidia/*/bin/cuobjdump"))
+
+
 def toolkit_with_cublas_headers():
     merged("compiler-and-cublas-13.0", [_LIBRARIES["cublas"][0]], *packages.HEADERS)
     return merged("compiler-and-cublas-13.0", _COMPILER) / "nvidia" / "cu13"

@@ -1,6 +1,11 @@
 """Small binaries to repair, and the commands that read and repair them."""
 
+import dataclasses
 import json
+
+from cudashim.catalogue import shipped
+from cudashim.inspect.findings import examine
+from cudashim.inspect.report import make_report
 
 from . import build, nvidia
 from .python import cudashim
@@ -25,6 +30,17 @@ def repair(path, folder, *options):
 
 def inspect(path, *options):
     return json.loads(cudashim("inspect", "--json", path, *options).stdout)
+
+
+def report_on(path, ignored=()):
+    """As `inspect`, without a new process."""
+    return dataclasses.asdict(make_report(examine(path, shipped(), None, ignored)))
+
+
+def gate(path, *options):
+    """The exit status of `inspect`, and what it wrote to stderr."""
+    done = cudashim("inspect", path, *options, check=False)
+    return done.returncode, done.stderr
 
 
 def answers(machine, *modules, **env):

@@ -13,7 +13,7 @@ from .choosing import MajorChooser
 from .contents import Contents, Member
 from .identities import Identifier, Identity
 from .mentions import Mention
-from .reading import Reading, read_all
+from .reading import Reading, Visitor, read_all
 from .tree import Tree
 
 
@@ -22,17 +22,22 @@ class Use:
     """One shim, as the binaries use it."""
 
     shim: Shim
-    functions: set[str] = field(default_factory=set)
+    called_by: dict[str, set[str]] = field(default_factory=dict)  # Each binary's functions.
     lacking: dict[str, str] = field(default_factory=dict)  # Not in the shim, with who imports it.
     users: list[str] = field(default_factory=list)
     guessed_for: list[str] = field(default_factory=list)  # Users of which nothing told the major.
     is_shimmed: bool = False  # A shim answers for it after a repair.
     is_still_linked: bool = False  # After a repair, something needs NVIDIA's own from outside.
 
+    @property
+    def functions(self) -> set[str]:
+        return set().union(*self.called_by.values())
+
 
 @dataclass(frozen=True)
 class Analysis:
     identifier: Identifier
+    reading: Reading
     tree: Tree
     bundle: Bundle
     uses: list[Use]
@@ -50,9 +55,10 @@ def analyse(
     scratch: Path,
     cuda: int | None,
     keep: Collection[str] = (),
+    visit: Visitor | None = None,
 ) -> Analysis:
     """`keep` has the names of the shims whose libraries are to stay as they are."""
-    reading = read_all(contents, Identifier(catalogue), scratch)
+    reading = read_all(contents, Identifier(catalogue), scratch, visit)
     tree = Tree(contents, reading.binaries, contents.links)
     bundle = Bundle(reading, tree, keep)
     uses = _Uses(MajorChooser(reading, tree, bundle, cuda))
@@ -92,6 +98,7 @@ def analyse(
     _attribute_imports(reading, bundle, direct)
     return Analysis(
         identifier=reading.identifier,
+        reading=reading,
         tree=tree,
         bundle=bundle,
         uses=sorted(uses.found.values(), key=lambda use: (use.shim.soname, use.shim.cuda)),
@@ -151,7 +158,7 @@ def _attribute_imports(reading: Reading, bundle: Bundle, direct: dict[str, dict[
             if not file and symbol not in own:
                 use = _unversioned_owner(symbol, binary, needs, copies) or owners.get(symbol)
             if use and symbol in use.shim.manifest.functions:
-                use.functions.add(symbol)
+                use.called_by.setdefault(name, set()).add(symbol)
             elif use and symbol not in (
                 f"cudashim_{use.shim.name}_api",
                 *use.shim.generation.shared_data,

@@ -1,6 +1,9 @@
 """What an ELF file needs and exports."""
 
+import contextlib
+import os
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,17 @@ from ..records import Record, is_shared_shim, notes_of, records_in
 from .dynamic_tables import DynamicTables, VersionNeed
 
 MAGIC = b"\x7fELF"
+_DAMAGE = (
+    ELFError,
+    ValueError,
+    OverflowError,
+    KeyError,
+    StopIteration,
+    AssertionError,
+    struct.error,
+    OSError,
+)
+_PIECE = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -37,19 +51,31 @@ def read_binary(path: Path) -> Binary | None:
     with path.open("rb") as file:
         if file.read(4) != MAGIC:
             return None
-        try:
+        with naming_damage():
             return _read(ELFFile(file))
-        except (ELFError, ValueError, OverflowError, struct.error, OSError) as error:
-            raise UserError(f"a damaged ELF file ({error})") from error
 
 
-def constant_ranges(path: Path) -> list[tuple[int, int]]:
-    """Where the strings that its code uses begin and end. The names of its needs lie elsewhere."""
+@contextlib.contextmanager
+def naming_damage() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise UserError(f"a damaged ELF file ({str(error) or 'a table is missing'})") from error
+
+
+def constants_in(path: Path) -> Iterator[bytes]:
+    """The strings that its code uses, in pieces that end at a NUL. Its needs' names lie elsewhere."""
     with path.open("rb") as file:
-        sections = list(ELFFile(file).iter_sections())
-    data = (section for section in sections if section.name.startswith((".rodata", ".data")))
-    ranges = [(each["sh_offset"], each["sh_offset"] + each["sh_size"]) for each in data]
-    return ranges if sections else [(0, path.stat().st_size)]
+        with naming_damage():
+            sections = list(ELFFile(file).iter_sections())
+        data = (section for section in sections if section.name.startswith((".rodata", ".data")))
+        ranges = [(each["sh_offset"], each["sh_offset"] + each["sh_size"]) for each in data]
+        ranges = [(start, end) for start, end in ranges if start < path.stat().st_size]
+        for start, end in ranges if sections else [(0, path.stat().st_size)]:
+            while piece := os.pread(file.fileno(), min(_PIECE, end - start), start):
+                size = piece.rfind(b"\0") + 1 if len(piece) == _PIECE else 0
+                yield piece[: size or None]
+                start += size or len(piece)
 
 
 def string_table(path: Path) -> tuple[int, bytes]:

@@ -75,10 +75,10 @@ class Contents:
 
 
 @contextlib.contextmanager
-def open_contents(path: Path) -> Iterator[Contents]:
+def open_contents(path: Path, follows_links: bool = False) -> Iterator[Contents]:
     """Damage that shows only when a member is read is reported from here too."""
     if path.is_dir():
-        yield _folder(path)
+        yield _through_links(_folder(path)) if follows_links else _folder(path)
     elif not path.is_file():
         raise UserError(f"{path}: {'not a file or folder' if path.exists() else 'no such file'}")
     elif path.suffix == ".whl":
@@ -132,6 +132,33 @@ def _folder(root: Path) -> Contents:
             elif stat.S_ISLNK(mode):
                 links[name] = os.readlink(path)
     return Contents("folder", root, members, links=links)
+
+
+def _through_links(contents: Contents) -> Contents:
+    """Adds what links lead to outside the folder, as in trees from Bazel, Nix or uv. Each file once."""
+    members, links = list(contents.members), dict(contents.links)
+    seen = {contents.path.resolve()}
+    pending = list(links)
+    for name in pending:
+        path = contents.path / name
+        target = Path(os.path.realpath(path))
+        is_above = any(target in each.parents for each in seen)
+        if (
+            is_above
+            or not seen.isdisjoint([target, *target.parents])
+            or not os.access(target, os.R_OK)
+        ):
+            continue
+        seen.add(target)
+        del links[name]
+        if target.is_file():
+            members.append(_file(path, name))
+        elif target.is_dir():
+            inner = _folder(path)
+            members += [_file(path / each.name, f"{name}/{each.name}") for each in inner.members]
+            links |= {f"{name}/{link}": text for link, text in inner.links.items()}
+            pending += [f"{name}/{link}" for link in inner.links]
+    return Contents("folder", contents.path, members, links=links)
 
 
 def _wheel(archive: zipfile.ZipFile, path: Path) -> Contents:

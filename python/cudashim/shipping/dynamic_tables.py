@@ -65,6 +65,20 @@ class DynamicTables:
                 needs[index] = VersionNeed(self._name(file), self._name(name), at)
         return needs
 
+    def own_pointers(self) -> Iterator[tuple[int, int]]:
+        """The place and the value of each relocation that points into this file. For 64 bits."""
+        table = self._table("DT_RELA", self.values.get("DT_RELASZ", 0))
+        for place, _, symbol, addend in struct.iter_unpack("<QIIq", table):
+            if not symbol:
+                yield place, addend
+            elif value := self._unpack("8xQ", self.offset_of("DT_SYMTAB") + 24 * symbol)[0]:
+                yield place, value + addend
+
+    def packed_relocations(self) -> list[int]:
+        """The places of pointers whose value stands in the file."""
+        table = self.segment.get_relocation_tables().get("RELR")
+        return [each["r_offset"] for each in table.iter_relocations()] if table else []
+
     def _symbol_count(self) -> int:
         """No tag gives it. The hash table covers the exports, and the relocations the imports."""
         if section := next(self.elf.iter_sections("SHT_DYNSYM"), None):

@@ -1,18 +1,17 @@
 """One pass over the input, which keeps what the rest needs to know of each file."""
 
 import dataclasses
-import mmap
 import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..catalogue import shipped
+from ..catalogue import Catalogue, shipped
 from ..errors import UserError
 from ..layout import CUDA_MAJORS
 from . import identities
-from .binaries import MAGIC, Binary, constant_ranges, read_binary
+from .binaries import MAGIC, Binary, constants_in, read_binary
 from .contents import Contents, Member, copy_out, is_for_windows
 from .identities import Identifier
 from .mentions import Mention, MentionFinder
@@ -22,6 +21,9 @@ _SETTINGS = tuple(".json .toml .yaml .yml .cfg .conf .ini".split())
 # These list libraries, and open none: packages' records, and cudashim's own catalogue.
 _LISTINGS = re.compile(r"(^|/)([^/]+\.dist-info|conda-meta|cudashim)/|\.(cdx|spdx)\.json$")
 _LARGEST_TEXT = 16 << 20
+_SHIMS_MARK = b"CUDASHIM_LOG"
+_DRIVER_FUNCTION = re.compile(rb"\0(cu[A-Z]\w+)")
+_FEW = 100
 _INSTALLED_SHIM = re.compile(r"(^|/)lib/cudashim/")
 
 
@@ -30,17 +32,26 @@ class Reading:
     identifier: Identifier
     binaries: dict[str, Binary] = field(default_factory=dict)  # By their members' names.
     static_runtimes: dict[str, int] = field(default_factory=dict)  # With the runtime's CUDA major.
+    unrecorded_shims: set[str] = field(default_factory=set)  # Hold static shims of cudashim 0.1.
     mentions: set[Mention] = field(default_factory=set)
 
 
-def read_all(contents: Contents, identifier: Identifier, scratch: Path) -> Reading:
+# Gets the name and the file of each binary that is not NVIDIA's, once the reading has it.
+Visitor = Callable[[str, Path, Reading], None]
+
+
+def read_all(
+    contents: Contents, identifier: Identifier, scratch: Path, visit: Visitor | None = None
+) -> Reading:
     """One binary is on disk at a time."""
     reading = Reading(identifier)
     finder = MentionFinder(identifier.catalogue)
     with contents.progress("reading") as progress:
         for member in contents.members:
             try:
-                _read_member(member, scratch, finder, reading)
+                path = _read_member(member, scratch, finder, reading)
+                if path and visit:
+                    visit(member.name, path, reading)
             except UserError as error:
                 raise UserError(f"{member.name}: {error}") from error
             progress.update(member.size)
@@ -54,22 +65,29 @@ def is_part_of_cudashim(name: str) -> bool:
     return _INSTALLED_SHIM.search(name) is not None
 
 
-def _read_member(member: Member, scratch: Path, finder: MentionFinder, reading: Reading) -> None:
+def _read_member(
+    member: Member, scratch: Path, finder: MentionFinder, reading: Reading
+) -> Path | None:
+    """Returns the file of a binary that is not NVIDIA's."""
     with member.open() as file:
         start = file.read(4)
         if start != MAGIC and (find := _way_to_read(finder, member.name, start)):
             reading.mentions |= find(start + file.read(_LARGEST_TEXT), member.name)
     if start != MAGIC:
-        return
+        return None
     path = member.path or copy_out(member, scratch / "binary")
-    if binary := read_binary(path):
-        own_name = binary.soname or posixpath.basename(member.name)
-        if reading.identifier.of_file(member.name, binary) or identities.is_nvidias(own_name):
-            reading.binaries[member.name] = binary
-        else:
-            reading.binaries[member.name] = _only_c_exports(binary)
-            if not binary.records:  # A shim names the libraries itself.
-                _read_constants(member.name, path, finder, reading)
+    binary = read_binary(path)
+    if binary is None:
+        return None
+    own_name = binary.soname or posixpath.basename(member.name)
+    if reading.identifier.of_file(member.name, binary) or identities.is_nvidias(own_name):
+        reading.binaries[member.name] = binary
+        return None
+    reading.binaries[member.name] = _only_c_exports(binary)
+    if binary.is_shim:
+        return None
+    _read_constants(member.name, path, finder, reading)
+    return path
 
 
 def _way_to_read(
@@ -91,19 +109,45 @@ def _only_c_exports(binary: Binary) -> Binary:
 
 
 def _read_constants(name: str, path: Path, finder: MentionFinder, reading: Reading) -> None:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        constants = b"\0".join(data[start:end] for start, end in constant_ranges(path))
-    if b"CUDASHIM_LOG" in constants:  # A static shim of cudashim 0.1, which has no record.
-        return
-    reading.mentions |= finder.in_data(constants, name)
     marks = shipped().get("cudart", max(CUDA_MAJORS)).generation.static_marks
-    if all(f"{mark}\0".encode() in constants for mark in marks):
-        reading.static_runtimes[name] = _major_of_runtime(constants)
+    wanted = {_SHIMS_MARK, *(f"{mark}\0".encode() for mark in marks)}
+    seen, mentions = set(), set()
+    for piece in constants_in(path):
+        seen |= {text for text in wanted if text in piece}
+        mentions |= finder.in_data(piece, name)
+    binary = reading.binaries[name]
+    if _SHIMS_MARK in seen and not binary.records:
+        reading.unrecorded_shims.add(name)
+        return
+    reading.mentions |= _not_from_shims(mentions, binary, finder, reading.identifier.catalogue)
+    # Our runtime has those strings too, and names only a few of the driver's functions.
+    has_ours = any(record.library == "cudart" for record in binary.records)
+    if seen >= wanted - {_SHIMS_MARK}:
+        functions = _driver_functions_named(path)
+        if not has_ours or len(functions) > _FEW:
+            reading.static_runtimes[name] = _major_of_runtime(functions)
 
 
-def _major_of_runtime(constants: bytes) -> int:
+def _not_from_shims(
+    mentions: set[Mention], binary: Binary, finder: MentionFinder, catalogue: Catalogue
+) -> set[Mention]:
+    """A static shim names many libraries itself. Its archive tells which."""
+    for record in binary.records:
+        archives = [shim.file("static") for shim in catalogue.find(record.name, record.cuda)]
+        if not archives or not archives[0].exists():
+            return set()
+        own = {mention.text for mention in finder.in_data(archives[0].read_bytes(), "")}
+        mentions = {each for each in mentions if each.text not in own and ".so" in each.text}
+    return mentions
+
+
+def _driver_functions_named(path: Path) -> set[str]:
+    names = (name for piece in constants_in(path) for name in _DRIVER_FUNCTION.findall(piece))
+    return {name.decode() for name in names}
+
+
+def _major_of_runtime(functions: set[str]) -> int:
     """The runtime holds the name of each driver function that it fetches; the newest dates it."""
     known = shipped().get("cuda", max(CUDA_MAJORS)).manifest.functions
-    names = {name.decode() for name in re.findall(rb"\0(cu[A-Z]\w+)", constants)}
-    majors = (known[name].since.major for name in names.intersection(known))
+    majors = (known[name].since.major for name in functions.intersection(known))
     return max([min(CUDA_MAJORS), *majors])

@@ -1,0 +1,1 @@
+"""`cudashim inspect`: what binaries need of CUDA, and on which GPUs and drivers they run."""
