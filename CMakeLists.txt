@@ -12,6 +12,16 @@ include("${CUDASHIM_GENERATED}/shims.cmake")
 include(cmake/Exports.cmake)
 include(cmake/Locator.cmake)
 
+# It takes a while to compile, so by default only a whole build has it.
+set(cudashim_is_whole OFF)
+if(PROJECT_IS_TOP_LEVEL AND CUDASHIM_SYSTEM STREQUAL "linux" AND NOT CUDASHIM_LIBRARIES)
+  set(cudashim_is_whole ON)
+endif()
+option(CUDASHIM_SIMULATOR "Build the simulated GPU" ${cudashim_is_whole})
+if(CUDASHIM_SIMULATOR)
+  add_subdirectory(simulator)
+endif()
+
 # What `cudashim generate` copies into the projects that it writes. An editable install has the checkout's.
 if(SKBUILD AND NOT SKBUILD_STATE STREQUAL "editable")
   install(DIRECTORY cmake src templates DESTINATION .)

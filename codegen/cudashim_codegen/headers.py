@@ -29,6 +29,7 @@ _LANGUAGES = {"c": "-xc -std=gnu17", "c23": "-xc -std=gnu2x", "c++": "-xc++ -std
 @dataclass
 class Declarations:
     functions: dict[str, Cursor] = field(default_factory=dict)
+    types: list[Cursor] = field(default_factory=list)  # Enums, structs and typedefs.
     data: set[str] = field(default_factory=set)
     errors: dict[int, str] = field(default_factory=dict)
     release: Release | None = None
@@ -143,6 +144,8 @@ class _Reader:
         self.typedef_releases: dict[tuple[str, str], set[Release]] = defaultdict(set)
 
     def read(self, cursor: Cursor) -> None:
+        if cursor.kind in (CursorKind.ENUM_DECL, CursorKind.STRUCT_DECL, CursorKind.TYPEDEF_DECL):
+            self.found.types.append(cursor)
         if cursor.kind == CursorKind.FUNCTION_DECL:
             self._function(cursor)
         elif cursor.kind == CursorKind.VAR_DECL:

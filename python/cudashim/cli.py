@@ -131,6 +131,12 @@ def _parser() -> argparse.ArgumentParser:
     command = add(
         "doctor", commands.doctor, "show what each shim would load, and what is wrong", "all"
     )
+    command.add_argument(
+        "--record-card",
+        type=Path,
+        metavar="FILE",
+        help="only write this GPU's figures, for --simulate",
+    )
     command.add_argument("--check", action="store_true", help="exit with 1 if there is a problem")
     command.add_argument("--json", action="store_true")
     command.add_argument(
@@ -150,6 +156,26 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--all", action="store_true", help="a drop-in for every library")
     add_names(command, "--except", "left_out", "no drop-in for this library")
     add_shims(command)
+    group = command.add_argument_group("a simulated GPU, on which kernels are checked and skipped")
+    group.add_argument(
+        "--simulate", metavar="CARDS", help="such as h100, 2xa100, t4,l4 or a TOML file"
+    )
+    group.add_argument(
+        "--driver", type=_driver, metavar="RELEASE", help="such as 12.2; default: the newest"
+    )
+    group.add_argument(
+        "--fail",
+        action="append",
+        default=[],
+        metavar="FUNCTION:N=ERROR",
+        help="the Nth call fails, or with N+ all from then on; may be repeated",
+    )
+    group.add_argument(
+        "--lenient", action="store_true", help="reads of skipped work give meaningless bytes"
+    )
+    group.add_argument(
+        "--report", type=Path, metavar="FILE", help="memory, kernels, copies and calls, as JSON"
+    )
     command.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
 
     shared = "by evidence, for each binary"

@@ -4,6 +4,7 @@ A command imports what it needs when it runs, so that none pays for another's de
 """
 
 import argparse
+import functools
 import os
 import sys
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ from .terminal import printable, size_in_words
 
 if TYPE_CHECKING:
     from .catalogue import Catalogue
+    from .simulation.settings import Simulation
 
 
 def _refuse_on_windows(arguments: argparse.Namespace, instead: str) -> None:
@@ -47,6 +49,12 @@ def generate(arguments: argparse.Namespace) -> None:
 
 
 def doctor(arguments: argparse.Namespace) -> None:
+    if arguments.record_card:
+        from .simulation.recording import record_card
+
+        name = record_card(arguments.record_card)
+        print(printable(f"Recorded {name} in {arguments.record_card}, for `run --simulate`."))
+        return
     from .doctor import problems, report, survey
 
     machine, libraries = survey.survey(arguments.cuda, arguments.timeout)
@@ -65,13 +73,41 @@ def run(arguments: argparse.Namespace) -> None:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command:
         arguments.parser.error("give a command after --")
+    if not arguments.simulate and any(
+        [arguments.driver, arguments.fail, arguments.lenient, arguments.report]
+    ):
+        arguments.parser.error("--driver, --fail, --lenient and --report go with --simulate")
     try:
         available = drop_ins.available(arguments.shims)
         left_out = {each for name in arguments.left_out for each in drop_ins.named(available, name)}
+        simulation = _simulation(arguments) if arguments.simulate is not None else None
     except UserError as error:
         raise UserError(str(error), status=running.OWN_FAILURE) from error
     choices = choice.choose(command, available, arguments.cuda, arguments.all, left_out)
-    running.run(command, choices, stand_ins.folders_for(command, choices))
+    become = functools.partial(
+        running.run, command, choices, stand_ins.folders_for(command, choices)
+    )
+    if simulation is None:
+        become({})
+    else:
+        from .simulation.command import run_simulated
+
+        run_simulated(simulation, arguments.report, become)
+
+
+def _simulation(arguments: argparse.Namespace) -> "Simulation":
+    from .simulation import cards, failures, settings
+
+    settings.require_simulator()
+    chosen, report = cards.cards_named(arguments.simulate), arguments.report
+    if report and (report.is_dir() or not os.access(report.absolute().parent, os.W_OK)):
+        raise UserError(f"cannot write the report to {report}")
+    return settings.Simulation(
+        chosen,
+        settings.driver_for(chosen, arguments.driver),
+        list(map(failures.parse_failure, arguments.fail)),
+        arguments.lenient,
+    )
 
 
 def inspect(arguments: argparse.Namespace) -> None:

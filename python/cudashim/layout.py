@@ -9,6 +9,7 @@ SOURCES = Path(_roots.SOURCES)
 PREFIX = Path(_roots.PREFIX)
 LIB = PREFIX / "lib" / "cudashim"
 STUBS = (SOURCES if _roots.IS_CHECKOUT else LIB) / "stubs"
+SIMULATOR = LIB / "simulator"
 HEADER = SOURCES / "include" / "cudashim.h"
 TEMPLATES = SOURCES / "templates"
 

@@ -50,7 +50,7 @@ class Installer:
             packages = _resolve([*extras, *entry.beside, *entry.nvidia], pins)
         real = [package for package in packages if _NVIDIAS_LIBRARIES.match(package)]
         if mode == "slim":
-            return self._slimmed(entry, _venv(CACHE, packages), with_cuda), []
+            return self._slimmed(entry, _venv(CACHE, packages), with_cuda)
         is_apart = with_cuda and entry.nvidia_on_library_path
         if is_apart or not with_cuda:
             packages = [package for package in packages if package not in real]
@@ -68,7 +68,11 @@ class Installer:
             cudashim("slim", home)
         real = {file.parent for file in whole.rglob("lib*.so*") if _is_replaced(file, whole, home)}
         variables = {"CUDASHIM_PATH": ":".join(map(str, sorted(real)))} if with_cuda else {}
-        return Environment([home / "bin/python", "-B", "-c", entry.probe], variables)
+        folders = sorted(home.glob(f"lib/{VERSION}/site-packages/nvidia/*/lib"))
+        if entry.nvidia_on_library_path:
+            variables["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
+        environment = Environment([home / "bin/python", "-B", "-c", entry.probe], variables)
+        return environment, folders if entry.nvidia_on_library_path else []
 
     def _repair(self, wheel, entry):
         if wheel not in self.repaired_wheels:

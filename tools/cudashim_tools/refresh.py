@@ -11,6 +11,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from cudashim.catalogue import Generation, shipped
+from cudashim.catalogue.facts import facts_path, format_facts
 from cudashim.catalogue.manifest import Manifest, format_manifest, merge
 from cudashim.catalogue.release import Release
 from cudashim.errors import UserError
@@ -18,6 +19,8 @@ from cudashim.files import write_text
 from cudashim.installation import wheel_homes
 from cudashim.layout import HEADER
 from cudashim_codegen.exports import Exports, find_library_file, read_exports
+from cudashim_codegen.facts import scan_facts
+from cudashim_codegen.fronts import fronts
 from cudashim_codegen.render import render_header
 from cudashim_codegen.scan import scan
 
@@ -93,6 +96,16 @@ def fresh_manifests(generations: Sequence[Generation]) -> dict[Path, str]:
     return {each.manifest_path: format_manifest(_union(each, scans[each])) for each in scans}
 
 
+def fresh_facts(generations: Sequence[Generation]) -> dict[Path, str]:
+    """Of each one's newest release, for those that the simulator stands in for."""
+    found = {}
+    for front in (each for each in fronts() if each.shim.generation in generations):
+        folders = include_folders(sources_of(front.shim)[-1])
+        facts = scan_facts(front.shim.generation, folders, front.constants, front.structs)
+        found[facts_path(front.shim)] = format_facts(facts)
+    return found
+
+
 def _union(generation: Generation, scans: Sequence[tuple[int, Manifest]]) -> Manifest:
     """Over all releases with this SONAME: the loader cannot tell one major's from another's."""
     union = merge([manifest for _, manifest in scans])
@@ -118,7 +131,7 @@ def main() -> None:
             lines = new_releases(generations)
             print("\n".join(lines) or "The catalogue has the newest release of every library.")
             sys.exit(1 if lines else 0)
-        fresh = fresh_manifests(generations)
+        fresh = fresh_manifests(generations) | fresh_facts(generations)
     except (UserError, OSError) as error:
         sys.exit(f"refresh: {error}")
     stale = [path for path, text in fresh.items() if not path.is_file() or path.read_text() != text]

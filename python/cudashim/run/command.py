@@ -6,7 +6,7 @@ import errno
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -20,11 +20,15 @@ OWN_FAILURE, CANNOT_RUN, NOT_FOUND = 125, 126, 127
 
 
 def run(
-    command: Sequence[str], choices: Sequence[Choice], python_folders: Sequence[Path]
+    command: Sequence[str],
+    choices: Sequence[Choice],
+    python_folders: Sequence[Path],
+    variables: Mapping[str, str],
 ) -> NoReturn:
     if os.environ.get("CUDASHIM_LOG", "").strip("\"' \t\r\n").lower() == "debug":
         _log(choices)
     environment = _environment_at_start()
+    environment |= {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
     if drop_ins := [choice.drop_in for choice in choices if choice.is_offered]:
         folder = os.fsencode(_usable_folder(drop_ins))
         before = environment.get(b"LD_LIBRARY_PATH")

@@ -1,0 +1,24 @@
+// What the fronts of cuBLAS and cuDNN share: handles, descriptors, and work that is skipped.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "fronts/front.hpp"
+
+namespace cudashim::simulator {
+
+struct LibraryObject {
+  Handle stream = 0;
+  std::map<int, std::string> settings = {};  // The bytes that were set, by a number of the front's.
+};
+
+struct LibraryObjects : Handles<LibraryObject> {};
+
+// The current context. As the runtime does, it starts one if the thread has none.
+Context& context_for_libraries();
+
+void create_library_handle(Handle* result);
+void skip_library_work(const char* function, Handle stream);
+
+}  // namespace cudashim::simulator

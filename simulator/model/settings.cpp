@@ -1,0 +1,53 @@
+#include "model/settings.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+namespace cudashim::simulator {
+
+namespace {
+
+void read_line(const std::string& line, Settings& settings) {
+  const char* text = line.c_str();
+  int rest = 0;  // Where a name starts.
+  std::size_t memory = 0;
+  unsigned number = 0;
+  int value = 0;
+  Failure failure;
+  if (std::sscanf(text, "card %zu %n", &memory, &rest) == 1) {
+    settings.cards.push_back({text + rest, memory});
+  } else if (std::sscanf(text, "attribute %u %d", &number, &value) == 2) {
+    if (!settings.cards.empty() && number < CardFacts().attributes.size()) {
+      settings.cards.back().attributes[number] = value;
+    }
+  } else if (std::sscanf(text, "fail %lu %lu %d %n", &failure.first_call, &failure.last_call,
+                         &failure.code, &rest) == 3) {
+    failure.function = text + rest;
+    settings.failures.push_back(failure);
+  } else if (std::sscanf(text, "integrated %d", &value) == 1) {
+    settings.integrated.push_back(value);
+  } else if (line == "again" && !settings.cards.empty()) {
+    settings.cards.push_back(settings.cards.back());
+  } else if (line == "lenient") {
+    settings.is_lenient = true;
+  } else if (line.starts_with("report ")) {
+    settings.report_folder = line.substr(line.find(' ') + 1);
+  } else {
+    std::sscanf(text, "driver %d %d %d", &settings.driver_cuda, &settings.driver_branch,
+                &settings.newest_ptx);
+  }
+}
+
+}  // namespace
+
+Settings::Settings() {
+  const char* variable = std::getenv("CUDASHIM_SIMULATION");
+  for (std::string_view rest = variable != nullptr ? variable : ""; !rest.empty();) {
+    const std::size_t end = std::min(rest.find('\n'), rest.size() - 1);
+    read_line(std::string(rest.substr(0, rest[end] == '\n' ? end : end + 1)), *this);
+    rest.remove_prefix(end + 1);
+  }
+}
+
+}  // namespace cudashim::simulator
