@@ -7,6 +7,7 @@ from pathlib import Path
 import calls
 import chart
 import package
+import simulating
 import starting
 
 import search
@@ -20,6 +21,7 @@ GROUPS = {
     "growth": search.growth,
     "size": package.sizes,
     "python": package.python_side,
+    "simulator": simulating.simulated_calls,
     "programs": starting.real_programs,
 }
 

@@ -178,7 +178,17 @@ def test_the_limits_and_hooks_are_the_same_in_the_generator_and_in_cpp():
 
 @build.needs_no_build
 def test_no_layer_includes_one_above_it():
-    layers = ["support", "parse", "os", "search", "bind", "runtime", "driver", "locator"]
+    layers = [
+        "support",
+        "parse",
+        "device_code",
+        "os",
+        "search",
+        "bind",
+        "runtime",
+        "driver",
+        "locator",
+    ]
     for file in build.ROOT.glob("src/*/**/*.?pp"):
         own = file.relative_to(build.ROOT / "src").parts[0]
         for used in re.findall(r'#include "(\w+)/', file.read_text()) if own in layers else ():

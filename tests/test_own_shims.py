@@ -36,7 +36,10 @@ def test_a_stripped_program_keeps_the_record_of_each_static_shim(tmp_path):
 def test_a_static_shim_tells_the_major_of_the_binary_that_holds_it():
     links = [*build.link("static", "cudart", cuda=12), *build.link("dropin", "nccl")]
     report = inspect(build.shared_library("plugin.c", "_ext.so", *links))
-    assert [(each["name"], each["cuda"]) for each in report["libraries"]] == [("nccl", 12)]
+    assert [(each["name"], each["cuda"]) for each in report["libraries"]] == [
+        ("cudart", 12),
+        ("nccl", 12),
+    ]
 
 
 @pytest.mark.parametrize("inside", ["", "build", "build/lib/cudashim", "build/lib/cudashim/cuda13"])

@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).absolute().parents[1]))
 
-from gpu import architectures, checks
+from gpu import architectures, checks, simulation
 from gpu.builds import CASES, DEVICE_CASES, HERE, Builder, call
 
 ROOT = HERE.parents[1]
@@ -86,6 +86,7 @@ def main():
         for name, case in (CASES | DEVICE_CASES).items()
     }
     jobs |= architectures.jobs(arguments.nvcc, folder / "architectures")
+    jobs |= simulation.jobs(builder, folder / "recorded", arguments.python)
     jobs["absent"] = partial(checks.absence, builder.shims.parent)
     jobs["doctor"] = checks.doctor
     for name in checks.FRAMEWORKS:

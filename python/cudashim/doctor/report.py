@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 
+from .. import simulator
 from ..catalogue import shipped
 from ..terminal import paint, printable, table
 from .problems import Problem
@@ -23,6 +24,8 @@ def as_json(machine: Machine, libraries: Sequence[Library], problems: Sequence[P
 
 def as_text(machine: Machine, libraries: Sequence[Library], problems: Sequence[Problem]) -> str:
     facts = [f"GPUs: {machine.device_count or ('present' if machine.device else 'none')}"]
+    if simulator.is_active():
+        facts[0] += " (simulated)"
     if os.name != "nt":
         facts.append(f"kernel module: {machine.kernel_module or 'none'}")
     if machine.driver_cuda:

@@ -31,6 +31,12 @@ SIMULATED_DIRECTLY(int, cuGetErrorString, int code, const char** text) {
   return status;
 }
 
+// The simulator writes its messages to stderr, so this log stays empty.
+SIMULATED(cuLogsRegisterCallback, Word, Word, Handle* result) {
+  give_if_wanted(result, new_handle());
+}
+SIMULATED(cuLogsUnregisterCallback) {}
+
 SIMULATED(cuDeviceGetCount, int* count) { give(count, the<Devices>().count()); }
 SIMULATED(cuDeviceGet, int* device, int ordinal) { give(device, card(ordinal).ordinal); }
 SIMULATED(cuDeviceGetName, char* text, int size, int device) {

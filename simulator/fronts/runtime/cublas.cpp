@@ -68,6 +68,7 @@ const Front kFront = {status_of};
 SIMULATED_BY(cublasCreate_v2, create_library_handle);
 SIMULATED(cublasDestroy_v2, Handle handle) { the<LibraryObjects>().remove(handle); }
 SIMULATED(cublasGetVersion_v2, Handle, int* version) { give(version, kVersion); }
+SIMULATED(cublasGetVersion, int* version) { give(version, kVersion); }
 SIMULATED(cublasGetProperty, int part, int* value) {
   require(part >= 0 && part <= 2);
   give(value, kRelease[part]);

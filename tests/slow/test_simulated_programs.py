@@ -1,0 +1,154 @@
+"""PyTorch and others on the simulated GPU; and the simulator under sanitizers and on aarch64."""
+
+import json
+import os
+import sys
+
+import pytest
+from gpu import architectures
+
+from cudashim.catalogue.release import Release
+from cudashim.layout import SIMULATOR
+from cudashim.simulation import cards, settings
+from support import applications, build, nvidia
+from support.simulating import conformance_program, simulate
+
+ALL_OF_TORCH = pytest.mark.parametrize("version", applications.TORCH_VERSIONS)
+
+
+def with_torch(machine, version, *arguments, has_nvidia=False, cards="h100", options=""):
+    torch, needs, nvidias = applications.torch(version)
+    more = applications.pip_folder("for-opinfo", "expecttest", "setuptools")
+    path = build.package_with(torch, needs, more, *[nvidias] * has_nvidia)
+    done = simulate(machine, cards, sys.executable, "-B", *arguments, options=options, **path)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+@ALL_OF_TORCH
+@pytest.mark.parametrize("has_nvidia", [False, True])
+def test_stock_pytorch(machine, version, has_nvidia):
+    program = build.PROGRAMS / "torch_on_cards.py"
+    seen = with_torch(machine, version, program, has_nvidia=has_nvidia, cards="h100,a100")
+    assert seen["devices"] == ["NVIDIA H100 80GB HBM3", "NVIDIA A100-SXM4-80GB"]
+    assert (seen["properties"], seen["round trip"], seen["graph"]) == ([8, 0, 108], True, None)
+    assert seen["out of memory"].startswith("OutOfMemoryError: CUDA out of memory")
+    assert "Expected all tensors to be on the same device" in seen["wrong device"]
+    for name in ("comparison", "copy", "item", "mask"):
+        assert "the simulated GPU skipped" in seen[name]
+    assert set(seen["training"].values()) == {None}
+
+
+@ALL_OF_TORCH
+def test_most_of_pytorchs_operators_finish_with_the_cpus_shapes(machine, version):
+    outcomes = with_torch(
+        machine, version, build.PROGRAMS / "torch_operators.py", options="--lenient"
+    )
+    assert list(outcomes.values()).count(None) >= 540
+
+
+@ALL_OF_TORCH
+def test_eight_billion_parameters_take_little_of_the_hosts_memory(machine, version):
+    code = """if True:
+        import resource, torch
+        with torch.device("cuda"):
+            layers = [torch.nn.TransformerEncoderLayer(4096, 32, 16384).bfloat16() for _ in range(40)]
+        count = sum(each.numel() for layer in layers for each in layer.parameters())
+        print([count, torch.cuda.max_memory_reserved(), resource.getrusage(0).ru_maxrss << 10])
+    """
+    count, reserved, host = with_torch(machine, version, "-c", code, options="--report r.json")
+    assert (count > 8e9, host < 1 << 30) == (True, True)
+    assert json.loads((machine.home / "r.json").read_text())["cards"][0]["peak_bytes"] == reserved
+
+
+def test_cuda_bindings_and_nvidia_ml_py_see_the_same_cards(machine):
+    folder = applications.pip_folder("bindings", "cuda-bindings==13.5.1", "nvidia-ml-py")
+    code = """if True:
+        import pynvml as nvml
+        from cuda.bindings import driver
+        driver.cuInit(0), nvml.nvmlInit()
+        for index in range(driver.cuDeviceGetCount()[1]):
+            card = nvml.nvmlDeviceGetHandleByIndex(index)
+            assert nvml.nvmlDeviceGetUUID(card)[4:].replace("-", "") == driver.cuDeviceGetUuid(index)[1].bytes.hex()
+            assert nvml.nvmlDeviceGetMemoryInfo(card).total == driver.cuDeviceTotalMem(index)[1]
+            print(nvml.nvmlDeviceGetName(card))
+    """
+    done = simulate(machine, "t4,l4", sys.executable, "-c", code, **build.package_with(folder))
+    assert done.stdout == "Tesla T4\nNVIDIA L4\n"
+
+
+@pytest.mark.parametrize(("card", "architecture"), [("l4", 89), ("b200", 100)])
+def test_inspect_and_the_simulator_agree_on_what_runs(machine, card, architecture):
+    nvcc = nvidia.toolkit() / "bin/nvcc"
+    for name, options in architectures.builds(nvcc, architecture).items():
+        libraries = [f"-L{nvidia.runtime().parent}", "-cudart=none", f"-Xlinker={nvidia.runtime()}"]
+        build.run(
+            nvcc,
+            build.ROOT / "tests/gpu/one_kernel.cu",
+            *options,
+            *libraries,
+            "-o",
+            machine.home / name,
+        )
+        gate = machine.python("-m", "cudashim", "inspect", name, "--gpu", card, check=False)
+        assert simulate(machine, card, f"./{name}").stdout == (
+            "209\n" if gate.returncode else "0\n"
+        ), name
+
+
+def built_simulator(*options):
+    def make(folder):
+        common = [
+            "-DCUDASHIM_LIBRARIES=cudart",
+            "-DCUDASHIM_SIMULATOR=ON",
+            f"-DPython_EXECUTABLE={sys.executable}",
+        ]
+        build.run("cmake", "-S", build.ROOT, "-B", folder, *common, *options)
+        build.run("make", f"-j{os.cpu_count()}", "-C", folder / "simulator")
+
+    key = (options, (SIMULATOR / "libshim_simulator.so").stat().st_mtime)
+    return build.made_once(key, make) / "lib/cudashim/simulator"
+
+
+def variables_for(folder, preloaded=""):
+    simulation = settings.Simulation(cards.cards_named("2xa100"), Release(13), [], False)
+    return settings.variables(simulation, folder, None, {"LD_PRELOAD": preloaded})
+
+
+@pytest.mark.parametrize("sanitizer", ["address,undefined", "thread"])
+def test_clean_under_sanitizers(sanitizer):
+    folder = built_simulator(f"-DCUDASHIM_SANITIZE={sanitizer}")
+    runtime = build.run("cc", f"-print-file-name=lib{sanitizer[0]}san.so").stdout.strip()
+    threads = build.compile_c("simulator_threads.c", nvidia.runtime(), f"-fsanitize={sanitizer}")
+    for program in (threads, conformance_program()):
+        assignments = (f"{name}={value}" for name, value in variables_for(folder, runtime).items())
+        done = build.run("setarch", "--addr-no-randomize", "env", *assignments, program)
+        assert "Sanitizer" not in done.stderr
+        assert done.stdout.endswith(("0 failures\n", "a call after fork: 3\n"))
+        assert "not as documented" not in done.stdout
+
+
+def test_on_aarch64(tmp_path):
+    folder = built_simulator(f"--toolchain={build.ROOT}/cmake/toolchains/aarch64-linux-gnu.cmake")
+    source = """#include <stdio.h>
+        int cublasCreate_v2(), cudaMalloc(), cublasSgemm_v2(), cudaMallocArray();
+        int main(void) {
+          void *h, *x;
+          cublasCreate_v2(&h), cudaMalloc(&x, 4L);
+          for (int i = 0; i < 2; ++i)
+            printf("%d ", cublasSgemm_v2(h, 0, 0, 1, 1, 1, &h, x, 1, x, 1, &h, i ? &h : x, 1));
+          printf("%d", cudaMallocArray());
+        }
+    """
+    (tmp_path / "rules.c").write_text(source)
+    libraries = [folder / "libcudart.so.13", folder / "libcublas.so.13", f"-Wl,-rpath,{folder}"]
+    variables = {"CUDASHIM_SIMULATION": variables_for(folder)["CUDASHIM_SIMULATION"]}
+    expected = {
+        tmp_path / "rules.c": "0 15 801",
+        build.PROGRAMS / "simulator_threads.c": "0 failures\n",
+    }
+    for file, output in expected.items():
+        build.run(
+            "aarch64-linux-gnu-gcc", "-w", "-pthread", file, *libraries, "-o", tmp_path / "a.out"
+        )
+        emulator = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+        assert build.run(*emulator, tmp_path / "a.out", env=variables).stdout == output
