@@ -15,16 +15,24 @@ from pathlib import Path
 from typing import IO, Any
 
 from tqdm import tqdm
+from zlib_ng import zlib_ng
 
 from ..errors import UserError
 from .binaries import MAGIC
+from .zip_members import CHUNK, open_member
 
 # PyTorch with every library inside is about 5 GiB in 13,000 files.
 SIZE_LIMIT = 32 << 30
 MEMBER_LIMIT = 200_000
-CHUNK = 1 << 20
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+_DAMAGE: tuple[Any, ...] = (
+    zipfile.BadZipFile,
+    zlib.error,
+    zlib_ng.error,
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Contents:
     members: list[Member]
     dist_info: str = ""
     links: dict[str, str] = field(default_factory=dict)  # A folder's symbolic links.
+    archive: zipfile.ZipFile | None = None  # A wheel's.
 
     @property
     def name(self) -> str:
@@ -165,7 +174,7 @@ def _wheel(archive: zipfile.ZipFile, path: Path) -> Contents:
     """Read as pip reads it: by its one .dist-info folder, whatever RECORD and the file's name say."""
 
     def member(info: zipfile.ZipInfo) -> Member:
-        return Member(info.filename, info.file_size, lambda: archive.open(info), info=info)
+        return Member(info.filename, info.file_size, lambda: open_member(archive, info), info=info)
 
     _check(archive.infolist(), path)
     infos = {info.filename: info for info in archive.infolist()}  # Of twins, the last is installed.
@@ -176,7 +185,7 @@ def _wheel(archive: zipfile.ZipFile, path: Path) -> Contents:
     for name in ("WHEEL", "METADATA", "RECORD"):
         if f"{folders[0]}/{name}" not in infos:
             raise UserError(f"{path}: a damaged archive: it has no {folders[0]}/{name}")
-    return Contents("wheel", path, list(map(member, infos.values())), folders[0])
+    return Contents("wheel", path, list(map(member, infos.values())), folders[0], archive=archive)
 
 
 def _check(members: list[zipfile.ZipInfo], path: Path) -> None:

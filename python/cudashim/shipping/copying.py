@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from ..errors import UserError
-from .contents import CHUNK
+from .zip_members import CHUNK
 
 
 class Copier:

@@ -15,6 +15,7 @@ class VersionNeed:
     file: str
     name: str
     offset: int  # Of its Vernaux record in the file.
+    file_offset: int  # Of the word that names `file`.
 
 
 class DynamicTables:
@@ -62,7 +63,7 @@ class DynamicTables:
         needs = {}
         for offset, (file, first) in self._chain("DT_VERNEED", "4xII"):
             for at, (index, name) in self._chain_at(offset + first, "6xHI"):
-                needs[index] = VersionNeed(self._name(file), self._name(name), at)
+                needs[index] = VersionNeed(self._name(file), self._name(name), at, offset + 4)
         return needs
 
     def own_pointers(self) -> Iterator[tuple[int, int]]:

@@ -158,8 +158,10 @@ class Plan:
         elif name in self.analysis.to_replace:
             shims = {need: self._shim(use) for need, use in self.analysis.to_replace[name].items()}
             binary, ways = self.analysis.tree.binaries[name], self._ways_to_shims(name)
+            unpacked = self.analysis.reading.unpacked.pop(name, None)
+            file = unpacked.replace(file) if unpacked else copy_out(member, file)
             try:
-                self._binaries[name] = link_to_shims(copy_out(member, file), binary, shims, ways)
+                self._binaries[name] = link_to_shims(file, binary, shims, ways)
             except UserError as error:
                 raise UserError(f"{name}: {error}") from error
         else:

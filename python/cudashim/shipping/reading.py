@@ -14,6 +14,7 @@ from . import identities
 from .binaries import MAGIC, Binary, constants_in, read_binary
 from .contents import Contents, Member, copy_out, is_for_windows
 from .identities import Identifier
+from .large_libraries import LARGE
 from .mentions import Mention, MentionFinder
 
 _SCRIPTS = tuple(".sh .bash .lua .jl .js .rb .pl .R".split())
@@ -30,6 +31,8 @@ _INSTALLED_SHIM = re.compile(r"(^|/)lib/cudashim/")
 @dataclass
 class Reading:
     identifier: Identifier
+    keeps_large: bool
+    unpacked: dict[str, Path] = field(default_factory=dict)  # Large binaries, if they are kept.
     binaries: dict[str, Binary] = field(default_factory=dict)  # By their members' names.
     static_runtimes: dict[str, int] = field(default_factory=dict)  # With the runtime's CUDA major.
     unrecorded_shims: set[str] = field(default_factory=set)  # Hold static shims of cudashim 0.1.
@@ -43,8 +46,8 @@ Visitor = Callable[[str, Path, Reading], None]
 def read_all(
     contents: Contents, identifier: Identifier, scratch: Path, visit: Visitor | None = None
 ) -> Reading:
-    """One binary is on disk at a time."""
-    reading = Reading(identifier)
+    """With a visitor one binary is on disk at a time. Else the large ones stay, to be rewritten."""
+    reading = Reading(identifier, keeps_large=visit is None)
     finder = MentionFinder(identifier.catalogue)
     with contents.progress("reading") as progress:
         for member in contents.members:
@@ -76,12 +79,18 @@ def _read_member(
     if start != MAGIC:
         return None
     path = member.path or copy_out(member, scratch / "binary")
+    if not member.path and member.size > LARGE and reading.keeps_large:
+        path = reading.unpacked[member.name] = path.rename(
+            scratch / f"large-{len(reading.binaries)}"
+        )
     binary = read_binary(path)
     if binary is None:
         return None
     own_name = binary.soname or posixpath.basename(member.name)
     if reading.identifier.of_file(member.name, binary) or identities.is_nvidias(own_name):
         reading.binaries[member.name] = binary
+        if reading.unpacked.pop(member.name, None):
+            path.unlink()
         return None
     reading.binaries[member.name] = _only_c_exports(binary)
     if binary.is_shim:

@@ -14,6 +14,7 @@ from elftools.elf.hash import ELFHashTable
 
 from ..errors import UserError
 from .binaries import Binary, read_binary, string_table
+from .large_libraries import LARGE, relink
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ def link_to_shims(
     folders = [folder for folder in binary.run_path.split(":") if folder]
     run_path = ":".join(dict.fromkeys([*shim_folders, *folders]))
     nodes = {shim.path.name: shim.version_node for shim in shims.values()}
+    renamed = {need: shim.path.name for need, shim in shims.items()}
+    if path.stat().st_size > LARGE and relink(path, renamed, nodes, run_path):
+        return _read(path)
     # patchelf has no way to add a string. So the new versions' names ride in at the end of the run
     # path, and are then cut off from it.
     riders = sorted(set(filter(None, nodes.values())))

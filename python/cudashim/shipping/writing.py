@@ -5,14 +5,17 @@ import io
 import shutil
 import stat
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+from zlib_ng import zlib_ng
 
 from .. import wheel_record
-from .contents import CHUNK, Contents, Member
+from .contents import Contents, Member
 from .copying import Copier
+from .zip_members import CHUNK, add_packed, deflated, is_plainly_deflated, packed_bytes
 
 
 @dataclass(frozen=True)
@@ -29,37 +32,57 @@ def write_wheel(contents: Contents, changes: Changes, output: Path) -> None:
     assert like is not None
     left_out = changes.dropped | changes.added.keys() | {record, f"{record}.jws", f"{record}.p7s"}
     members = [member for member in contents.members if member.name not in left_out]
-    rows: list[tuple[str, str, object]] = []
 
     with zipfile.ZipFile(output, "w") as wheel, contents.progress("writing") as progress:
-
-        def put(
-            name: str, source: IO[bytes], size: int, model: zipfile.ZipInfo, mode: int = 0
-        ) -> None:
-            info = zipfile.ZipInfo(name, model.date_time)
-            info.create_system = 3 if mode else model.create_system
-            info.external_attr = (stat.S_IFREG | mode) << 16 if mode else model.external_attr
-            info.compress_type = zipfile.ZIP_STORED if name.endswith("/") else zipfile.ZIP_DEFLATED
-            info.file_size = size
-            digest = hashlib.sha256()
-            with source, wheel.open(info, "w") as target:
-                while chunk := source.read(CHUNK):
-                    digest.update(chunk)
-                    target.write(chunk)
-                    progress.update(len(chunk))
-            if not name.endswith("/"):
-                rows.append((name, f"sha256={wheel_record.encoded(digest.digest())}", size))
-
+        writer = _WheelWriter(wheel, progress)
         for name, file in sorted(changes.added.items()):
-            put(name, file.open("rb"), file.stat().st_size, like, 0o755)
+            writer.pack(_info(name, like, 0o755), file.open("rb"), file.stat().st_size)
         for member in members:
-            assert member.info is not None
+            assert member.info is not None and contents.archive is not None
+            info = _info(member.name, member.info)
             if new := changes.rewritten(member):
-                put(member.name, new.open("rb"), new.stat().st_size, member.info)
+                writer.pack(info, new.open("rb"), new.stat().st_size)
+            elif info.is_dir():
+                wheel.writestr(info, b"")
+            elif is_plainly_deflated(member.info):
+                writer.copy(info, member, packed_bytes(contents.archive, member.info))
             else:
-                put(member.name, member.open(), member.size, member.info)
-        data = wheel_record.serialise([*rows, (record, "", "")])
-        put(record, io.BytesIO(data), len(data), like)
+                writer.pack(info, member.open(), member.size)
+        data = wheel_record.serialise([*writer.rows, (record, "", "")])
+        writer.pack(_info(record, like), io.BytesIO(data), len(data))
+
+
+def _info(name: str, model: zipfile.ZipInfo, mode: int = 0) -> zipfile.ZipInfo:
+    info = zipfile.ZipInfo(name, model.date_time)
+    info.create_system = 3 if mode else model.create_system
+    info.external_attr = (stat.S_IFREG | mode) << 16 if mode else model.external_attr
+    return info
+
+
+class _WheelWriter:
+    def __init__(self, wheel: zipfile.ZipFile, progress: Any) -> None:
+        self.wheel = wheel
+        self.progress = progress
+        self.rows: list[tuple[str, str, object]] = []  # Of RECORD.
+
+    def pack(self, info: zipfile.ZipInfo, source: IO[bytes], size: int) -> None:
+        add_packed(self.wheel, info, deflated(self._recorded(info, source, size)), size)
+
+    def copy(self, info: zipfile.ZipInfo, member: Member, packed: Iterator[bytes]) -> None:
+        """It is still read, since the old RECORD may be wrong and the member damaged."""
+        for _ in self._recorded(info, member.open(), member.size):
+            pass
+        add_packed(self.wheel, info, packed, member.size)
+
+    def _recorded(self, info: zipfile.ZipInfo, source: IO[bytes], size: int) -> Iterator[bytes]:
+        digest, info.CRC = hashlib.sha256(), 0
+        with source:
+            while chunk := source.read(CHUNK):
+                digest.update(chunk)
+                info.CRC = zlib_ng.crc32(chunk, info.CRC)
+                self.progress.update(len(chunk))
+                yield chunk
+        self.rows.append((info.filename, f"sha256={wheel_record.encoded(digest.digest())}", size))
 
 
 def write_files(contents: Contents, changes: Changes, output: Path) -> None:
