@@ -1,3 +1,5 @@
 # The search on its own, for the Python package.
 cudashim_add_shared(${CUDASHIM_PREFIX}_locator ${cudashim_locator_file} "" shim_locator "${cudashim_locator_exports}"
   src/locator/locator.cpp src/device_code/fatbin.cpp "${CUDASHIM_GENERATED}/catalogue.cpp" $<TARGET_OBJECTS:${CUDASHIM_PREFIX}_core>)
+configure_file("${CUDASHIM_GENERATED}/wheels.txt" "${CUDASHIM_LIB_DIR}" COPYONLY)
+cudashim_install(FILES "${CUDASHIM_LIB_DIR}/wheels.txt" DESTINATION lib/cudashim)

@@ -4,8 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
+from cudashim import wheel_table
 from cudashim.catalogue import Shim, shipped
 from cudashim.errors import UserError
+from cudashim.files import write_text
 from cudashim.layout import CUDA_MAJORS, SYSTEMS
 
 from .render import render_catalogue, render_header, render_shims
@@ -36,6 +38,7 @@ def main() -> None:
         render_shims(shims, arguments.system, arguments.output)
         render_catalogue(arguments.system, arguments.output)
         render_header(arguments.output / "include")
+        write_text(arguments.output / wheel_table.FILE_NAME, wheel_table.from_catalogue())
     except UserError as error:
         sys.exit(str(error))
 

@@ -134,6 +134,15 @@ def search(target: Target, goal: str) -> Result:
     return Result(*_call(_locator().search, target.address, goal.encode()))
 
 
+def find_in_only_thread(target: Target) -> FoundLibrary | None:
+    """Quicker than `search`, as it keeps Python's lock. With other threads, that could deadlock."""
+    address = ctypes.cast(_locator().search, ctypes.c_void_p).value or 0
+    function = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p, _Report)(
+        address
+    )
+    return Result(*_call(function, target.address, b"find")).found
+
+
 def wheel_vendors() -> set[str]:
     """The folders under site-packages into which the libraries' wheels install."""
     ask = _locator().library.cudashim_locator_wheel_folders

@@ -4,11 +4,9 @@ import contextlib
 import signal
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from types import FrameType
 
 
-@dataclass
 class _State:
     number: int = 0
     is_held: bool = False

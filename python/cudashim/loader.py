@@ -1,9 +1,9 @@
 """Which files glibc's loader would bring in for a binary, worked out without running it."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 _ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
@@ -26,20 +26,26 @@ class Linked(Protocol):
 B = TypeVar("B", bound=Linked)
 
 
-@dataclass(eq=False)
 class Module(Generic[B]):
     """A binary in one process."""
 
-    path: str  # As it was found: $ORIGIN is this path's folder, even if the file is a link.
-    binary: B
-    loaded_by: "Module[B] | None" = None
-    ignores_origin: bool = False  # As a program with raised privileges does.
-    resolved: "dict[str, Module[B] | None]" = field(default_factory=dict)  # For each need.
+    def __init__(
+        self,
+        path: str,
+        binary: B,
+        loaded_by: "Module[B] | None" = None,
+        ignores_origin: bool = False,
+    ) -> None:
+        self.path = (
+            path  # As it was found: $ORIGIN is this path's folder, even if the file is a link.
+        )
+        self.binary: B = binary
+        self.loaded_by = loaded_by
+        self.ignores_origin = ignores_origin  # As a program with raised privileges does.
+        self.resolved: dict[str, Module[B] | None] = {}  # For each need.
 
     def own_folders(self) -> list[str]:
-        entries = filter(None, self.binary.run_path.split(":"))
-        kept = (entry for entry in entries if not (self.ignores_origin and _ORIGIN.search(entry)))
-        return [folder for entry in kept for folder in _expand(entry, os.path.dirname(self.path))]
+        return list(_folders(self.binary.run_path, os.path.dirname(self.path), self.ignores_origin))
 
     def search_folders(self, library_path: Sequence[str] = ()) -> list[str]:
         """A RUNPATH serves its own module alone, and shuts out the RPATHs that it would inherit."""
@@ -87,6 +93,13 @@ def load(
                     break
             module.resolved[need] = by_name.get(need)
     return modules
+
+
+@functools.cache
+def _folders(run_path: str, origin: str, ignores_origin: bool) -> tuple[str, ...]:
+    entries = filter(None, run_path.split(":"))
+    kept = (entry for entry in entries if not (ignores_origin and _ORIGIN.search(entry)))
+    return tuple(folder for entry in kept for folder in _expand(entry, origin))
 
 
 def _expand(entry: str, origin: str) -> list[str]:

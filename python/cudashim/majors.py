@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from .catalogue import shipped
 from .layout import CUDA_MAJORS
+from .wheel_table import libraries_in
 
 # nvidia-cublas-cu12, cupy-cuda12x, 2.9.1+cu128, nvidia/cu13/lib, /usr/local/cuda-12.4
 _IN_NAME = re.compile(r"(?<![a-z0-9])cu(?:da)?[-_]?(\d\d)(?:\d|x)?(?![a-z0-9])", re.IGNORECASE)
@@ -67,4 +67,4 @@ def of_requirement(requirement: str) -> set[int]:
         return (pinned or above & below).intersection(CUDA_MAJORS)
     if not name.startswith("nvidia-") or named_in(name):
         return named_in(name)
-    return {shim.cuda for shim in shipped() if shim.variant.wheel == name}
+    return {cuda for cuda, _ in libraries_in(name)}

@@ -2,16 +2,15 @@
 
 import functools
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from .. import _locator
 from .drop_ins import DropIn
 from .evidence import Evidence, gather
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     drop_in: Path
     is_offered: bool
     reason: str
@@ -103,5 +102,5 @@ def _found_by_search(drop_in: DropIn) -> _locator.FoundLibrary | None:
     """None too for a library of the user's own, which the locator does not know."""
     for known in _locator.all_targets():
         if (known.soname, known.cuda) == (drop_in.soname, drop_in.cuda):
-            return _locator.search(known, "find").found
+            return _locator.find_in_only_thread(known)
     return None

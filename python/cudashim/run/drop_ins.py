@@ -1,16 +1,15 @@
 """The drop-ins that `run` can offer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from .. import _locator
 from ..errors import UserError
 from ..layout import shim_folder
 
 
-@dataclass(frozen=True)
-class DropIn:
+class DropIn(NamedTuple):
     library: str
     name: str  # Of the generation.
     cuda: int

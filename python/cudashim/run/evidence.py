@@ -4,32 +4,31 @@ import functools
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .. import _locator, loader, majors
-from ..catalogue import shipped
+from ..wheel_table import libraries_in
 from .drop_ins import DropIn
 from .programs import programs_of
 from .python_packages import Package, packages_of
 
 
-@dataclass
 class Evidence:
     """But for `majors`, the keys are SONAMEs. The values say where each fact comes from."""
 
-    lacking: dict[str, str] = field(default_factory=dict)  # Linked, with no good copy to load.
-    required: dict[str, str] = field(default_factory=dict)  # In a wheel that a package requires.
-    on_run_path: dict[str, str] = field(default_factory=dict)
-    in_wheels: dict[str, str] = field(default_factory=dict)  # NVIDIA's, in the Python in use.
-    majors: dict[int, str] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.lacking: dict[str, str] = {}  # Linked, with no good copy to load.
+        self.required: dict[str, str] = {}  # In a wheel that a package requires.
+        self.on_run_path: dict[str, str] = {}
+        self.in_wheels: dict[str, str] = {}  # NVIDIA's, in the Python in use.
+        self.majors: dict[int, str] = {}
 
 
-@dataclass
-class _Links:
+class _Links(NamedTuple):
     """NVIDIA's SONAMEs that one program or package links."""
 
     owner: str
-    found: dict[str, bool] = field(default_factory=dict)  # Whether all its users get a good copy.
+    found: dict[str, bool]  # Whether all its users get a good copy.
 
 
 def gather(command: Sequence[str], drop_ins: Sequence[DropIn]) -> tuple[Evidence, Evidence]:
@@ -64,6 +63,7 @@ class _Reader:
         self.library_path = os.environ.get("LD_LIBRARY_PATH", "").replace(";", ":").split(":")
         self.library_path = self.library_path if any(self.library_path) else []
         self.read = functools.cache(_locator.read_links)
+        self.judge = functools.cache(_locator.judge)
         self.in_system = functools.cache(_locator.file_for)
 
     @functools.cached_property
@@ -76,7 +76,7 @@ class _Reader:
         linking = []
         for package in packages:
             self._add_metadata(package, evidence)
-            links = _Links(package.name)
+            links = _Links(package.name, {})
             for path in package.binaries:
                 name = os.path.basename(path)
                 top_folder = path.removeprefix(f"{package.site}/").partition("/")[0]
@@ -98,8 +98,9 @@ class _Reader:
         requirements = majors.requirements_in(package.metadata)
         names = {majors.requirement_name(r) for r in requirements if not majors.is_optional(r)}
         if any(name.startswith("nvidia-") for name in names):
-            for shim in (shim for shim in shipped() if shim.variant.wheel in names):
-                evidence.required[shim.soname] = f"{package.name} requires {shim.variant.wheel}"
+            for name in names:
+                for _, soname in libraries_in(name):
+                    evidence.required[soname] = f"{package.name} requires {name}"
 
     def _add_binary(self, path: str, links: _Links) -> list[str]:
         """Returns the folders of the run paths that it brings into the process."""
@@ -141,5 +142,5 @@ class _Reader:
             return set()
 
     def _is_good(self, soname: str, path: str, or_shim: bool = False) -> bool:
-        verdict = _locator.judge(soname, path)
+        verdict = self.judge(soname, path)
         return verdict == "usable" or (or_shim and verdict == "shim")

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 _WORD = re.compile(r"""[^\s;&|()<>'"=`\0]+""")
@@ -12,11 +12,10 @@ _MOST_OF_A_SCRIPT = 64 << 10
 _MOST_WORDS = 1000
 
 
-@dataclass
-class Programs:
-    binaries: list[str] = field(default_factory=list)
-    pythons: list[str] = field(default_factory=list)  # As named: a link is what makes a venv.
-    script_folders: list[str] = field(default_factory=list)  # Of Python scripts.
+class Programs(NamedTuple):
+    binaries: list[str]
+    pythons: list[str]  # As named: a link is what makes a venv.
+    script_folders: list[str]  # Of Python scripts.
 
 
 def programs_of(command: Sequence[str]) -> Programs:
@@ -24,7 +23,7 @@ def programs_of(command: Sequence[str]) -> Programs:
 
     So `timeout 60 ./app`, `sh -c "pytest -x"` and `./ci.sh` are all seen through.
     """
-    programs = Programs()
+    programs = Programs([], [], [])
     words = [*command, *(word for argument in command[1:] for word in _WORD.findall(argument))]
     in_scripts = [word for file in _files(words) for word in _add(file, programs)]
     for file in _files([word for word in in_scripts if word not in words]):

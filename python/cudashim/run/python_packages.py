@@ -6,15 +6,14 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _BINARY_IN_RECORD = re.compile(r"\.so(?:\.\d+)*(?=,)")
 _BINARY = re.compile(r".*\.so(\.\d+)*")
 _MOST_FOLDERS = 2000  # That are read in a package which has no RECORD.
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(NamedTuple):
     name: str
     metadata: str
     binaries: list[str]
