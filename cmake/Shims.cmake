@@ -91,7 +91,7 @@ function(cudashim_add_shared target soname folder link_name exports)
   endforeach()
   cudashim_name_shared(${target} "${soname}" "${folder}" ${link_name} "${exports}")
   target_link_libraries(${target} PRIVATE ${cudashim_options})
-  cudashim_install(TARGETS ${target} DESTINATION "lib/cudashim/${folder}")
+  cudashim_install_shared(${target} "${soname}" "lib/cudashim/${folder}")
 endfunction()
 
 function(cudashim_write_pc package folder libraries)

@@ -41,6 +41,24 @@ function(cudashim_name_shared target soname folder link_name exports)
   target_link_options(${target} PRIVATE "-Wl,--version-script=${exports}")
 endfunction()
 
+# A wheel has no symbolic links, so there the name without a number would be a second copy. A linker
+# script serves in its place, except where cudashim 0.1 shipped the copy: programs may open those.
+set(cudashim_copied_link_names "cublas|cublasLt|cuda|cudart|cudnn|cudss1?|cufft|cufile|cupti|curand|cusolver")
+string(APPEND cudashim_copied_link_names "|cusparse|cusparseLt|nccl|nvJitLink|nvidia-ml|nvml|nvrtc|nvshmem(_host)?")
+
+function(cudashim_install_shared target soname destination)
+  get_target_property(has_link_name ${target} SOVERSION)
+  if(NOT SKBUILD OR has_link_name MATCHES NOTFOUND OR soname MATCHES "^lib(shim_)?(${cudashim_copied_link_names})\\.")
+    cudashim_install(TARGETS ${target} DESTINATION "${destination}")
+    return()
+  endif()
+  cudashim_install(TARGETS ${target} LIBRARY DESTINATION "${destination}" NAMELINK_SKIP)
+  set(script "${PROJECT_BINARY_DIR}/link-names/${target}")
+  file(WRITE "${script}" "INPUT(${soname})\n")
+  string(REGEX REPLACE "\\.so.*" ".so" link_name "${soname}")
+  cudashim_install(FILES "${script}" DESTINATION "${destination}" RENAME "${link_name}")
+endfunction()
+
 # For pkg-config.
 function(cudashim_link_flags name soname)
   set(private "-lshim_${name} -Wl,-rpath,\${libdir}" PARENT_SCOPE)

@@ -32,3 +32,7 @@ function(cudashim_link_flags name soname)
   set(static "-l:libshim_${name}.a -Wl,--exclude-libs,libshim_${name}.a" PARENT_SCOPE)
   set(dropin "-l:${name}.lib" PARENT_SCOPE)
 endfunction()
+
+function(cudashim_install_shared target soname destination)
+  cudashim_install(TARGETS ${target} DESTINATION "${destination}")
+endfunction()

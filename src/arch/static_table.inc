@@ -3,14 +3,14 @@
 #define CUDASHIM_FORWARD(name, fallback, release) function name;
 
 .macro function name
-    .section .text.\name, "ax", %progbits
+    .section .text.shim\@, "ax", %progbits
     .balign 4
     begin_export \name
 .Ltrampoline_\name:
     forward_through .Lentry_\name
     end_export \name
 
-    .section .data.\name, "aw", %progbits
+    .section .data.shim\@, "aw", %progbits
     .balign 8
 .Lentry_\name:
     .quad 1b
