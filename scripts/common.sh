@@ -35,16 +35,28 @@ need_venv() {
   cp pyproject.toml .venv/
 }
 
-need_test_build() {
-  need_venv
+need_test_tools() {
   need /usr/include/gtest/gtest.h:libgtest-dev /usr/include/benchmark/benchmark.h:libbenchmark-dev \
     bwrap:bubblewrap gdb:gdb valgrind:valgrind strace:strace patchelf:patchelf git:git \
     clang:clang ld.lld:lld mold:mold pkg-config:pkg-config ninja:ninja-build
+}
+
+# Scripts that the caller then starts leave the build alone, so they can run at once.
+need_test_build() {
+  need_venv
+  [[ ${TEST_BUILD_READY_IN-} == "$PWD" ]] && return
+  need_test_tools
   cmake --preset test --log-level=WARNING >/dev/null
   cmake --build --preset test --parallel "$(nproc)" >build/build.log || { cat build/build.log; return 1; }
+  export TEST_BUILD_READY_IN=$PWD
 }
 
 need_mingw() { need x86_64-w64-mingw32-g++:g++-mingw-w64-x86-64-win32; }
+
+need_emulators() {
+  need aarch64-linux-gnu-g++:g++-aarch64-linux-gnu qemu-aarch64:qemu-user wine:wine \
+    '/usr/lib/wine/wine64:wine64' x86_64-w64-mingw32-g++:g++-mingw-w64-x86-64-win32
+}
 
 # With the tests' build, whose answers on Linux those on Windows are compared with.
 need_windows_build() {

@@ -10,10 +10,10 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0  # The tests build the last release.
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: ${{ runner.temp }}/cudashim-cache
           key: packages-${{ hashFiles('stubs/*/sources.toml', 'tests/support/nvidia.py', 'tests/corpus/entries.toml') }}

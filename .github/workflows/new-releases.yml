@@ -14,6 +14,6 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: scripts/refresh --check-new | tee "$GITHUB_STEP_SUMMARY"
         shell: bash  # Which sets pipefail.

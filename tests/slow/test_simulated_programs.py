@@ -80,7 +80,11 @@ def test_cuda_bindings_and_nvidia_ml_py_see_the_same_cards(machine):
 def test_inspect_and_the_simulator_agree_on_what_runs(machine, card, architecture):
     nvcc = nvidia.toolkit() / "bin/nvcc"
     for name, options in architectures.builds(nvcc, architecture).items():
-        libraries = [f"-L{nvidia.runtime().parent}", "-cudart=none", f"-Xlinker={nvidia.runtime()}"]
+        libraries = [
+            f"-L{build.folder('dropin')}",
+            f"-L{nvidia.runtime().parent}",
+            "-cudart=shared",
+        ]
         build.run(
             nvcc,
             build.ROOT / "tests/gpu/one_kernel.cu",
