@@ -9,6 +9,7 @@ from pathlib import Path
 
 from measuring import EMPTY_PROGRAM, Machine, Row, numbers, paired, spawn
 
+from cudashim.catalogue import shipped
 from support import build, nvidia
 from support.distribution import make_wheel
 from support.python import make_venv
@@ -21,20 +22,20 @@ def sizes(machine: Machine) -> Iterator[Row]:
         build.run("strip", "-o", machine.home / "stripped", path)
         return float((machine.home / "stripped").stat().st_size / 1024)
 
-    drop_ins = sum(map(stripped, build.folder("dropin").glob("*.so.*")))
-    yield Row("All drop-ins of CUDA 13, stripped", "KiB", [drop_ins], [1536], "goal")
-    user = "int cudaFree(void*);\nint main(void) { return cudaFree(0); }\n"
-    programs = [
-        build.compile_c(user, "-Wl,--gc-sections", library)
-        for library in (
-            *build.link("static", "cudart"),
-            nvidia.runtime().with_name("libcudart_static.a"),
-        )
-    ]
-    ours, real = (
-        stripped(program) - stripped(build.compile_c(EMPTY_PROGRAM)) for program in programs
-    )
-    yield Row("The static runtime adds to a program", "KiB", [ours], [real], "real static runtime")
+    def added_by(library: Path, name: str) -> float:
+        functions = sorted(shipped().get(name, 13).manifest.functions)[-10:]
+        source = "".join(f"int {each}(void);\n" for each in functions)
+        source += f"int main(void) {{ return {'() + '.join(functions)}(); }}\n"
+        program = build.compile_c(source, "-Wl,--gc-sections", library)
+        return stripped(program) - stripped(build.compile_c(EMPTY_PROGRAM))
+
+    what = "The static form adds to a program of ten calls"
+    runtime = added_by(build.link("static", "cudart")[0], "cudart")
+    real = added_by(nvidia.runtime().with_name("libcudart_static.a"), "cudart")
+    yield Row(f"{what}, runtime", "KiB", [runtime], [real], "real static runtime")
+    for name in ("curand", "nvshmem"):
+        size = added_by(build.link("static", name)[0], name)
+        yield Row(f"{what}, {name}", "KiB", [size], [runtime], "the runtime's")
 
 
 def python_side(machine: Machine) -> Iterator[Row]:
@@ -56,11 +57,6 @@ def python_side(machine: Machine) -> Iterator[Row]:
         PYTHONPYCACHEPREFIX=machine.home,
         **build.PACKAGE,
     )
-    generate = partial(command, "generate", "--include", nvidia.toolkit(), "-o", "shims")
-    yield Row(
-        "generate, driver and runtime", "ms", *paired(generate, lambda: [3000, 1], 5)[0], "goal"
-    )
-
     module = build.shared_library(
         "plugin.c", "_ext.so", nvidia.runtime()
     ).read_bytes() + os.urandom(2 << 20)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import calls
 import chart
+import commands
 import package
 import simulating
 import starting
@@ -22,6 +23,9 @@ GROUPS = {
     "size": package.sizes,
     "python": package.python_side,
     "simulator": simulating.simulated_calls,
+    "run": commands.starting_run,
+    "small-change": commands.one_small_change,
+    "large-wheel": commands.on_pytorchs_wheel,
     "programs": starting.real_programs,
 }
 

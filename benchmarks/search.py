@@ -39,13 +39,9 @@ def first_call(machine: Machine) -> Iterator[Row]:
     empty = build.compile_c(EMPTY_PROGRAM)
     times = paired(lambda: [load()[0] / 1e6], lambda: spawn(machine, empty)[:1], 41)[0]
     yield Row("First call, nothing installed", "ms", *times, "empty process")
-    yield Row(
-        "First call, nothing installed",
-        "file calls",
-        [_system_calls(machine, program, "load")],
-        [60],
-        "goal when found",
-    )
+    alone = _system_calls(machine, program, "dlopen", "libcudart.so.13")
+    ours = _system_calls(machine, program, "load")
+    yield Row("First call, nothing installed", "file calls", [ours], [alone], "dlopen")
 
     root = machine.install("/usr/local/cuda/lib64", nvidia.runtime())
     plain = [program, "dlopen", root / nvidia.runtime().name]

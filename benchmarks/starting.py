@@ -33,6 +33,13 @@ def twelve_libraries(machine: Machine) -> Iterator[Row]:
     times, sizes = paired(partial(start, ours), partial(start, build.compile_c(EMPTY_PROGRAM)))
     yield Row("Start with twelve libraries", "ms", *times, "empty process")
     yield Row("Start with twelve libraries", "MiB", *sizes, "empty process")
+    least = [build.shared_library("int f(void) { return 0; }\n", f"lib{n}.so") for n in range(12)]
+    folder = machine.home / "least"
+    for library in least:
+        machine.install(folder, library)
+    floor = build.compile_c(EMPTY_PROGRAM, "-Wl,--no-as-needed", *least, f"-Wl,-rpath,{folder}")
+    times = paired(partial(start, ours), partial(start, floor))[0]
+    yield Row("Start with twelve libraries", "ms", *times, "twelve of one function each")
 
 
 def registration(machine: Machine) -> Iterator[Row]:

@@ -1,0 +1,51 @@
+"""How long the commands take, beside a plainer way to do a part of their work."""
+
+import sys
+import sysconfig
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from measuring import Machine, Row, paired, spawn
+
+from support import applications, build, released
+from support.distribution import make_wheel
+from support.repairing import module
+
+
+def _command(machine: Machine, *arguments: object, **env: object) -> list[float]:
+    env = build.PACKAGE | {"PYTHONPYCACHEPREFIX": machine.home, "TMPDIR": machine.home} | env
+    return spawn(machine, sys.executable, "-m", "cudashim", *arguments, **env)
+
+
+def on_pytorchs_wheel(machine: Machine) -> Iterator[Row]:
+    wheel = applications.torch_wheel("2.9.1")
+    unzip = partial(spawn, machine, build.tool("unzip"), "-tq", wheel)
+    for name, *options in (["inspect"], ["repair", "-o", "out"]):
+        times, memory = paired(partial(_command, machine, name, wheel, *options), unzip, 1)
+        yield Row(f"`{name}` of PyTorch's wheel", "s", *times, "`unzip -t`", scale=1e-3)
+        yield Row(f"`{name}` of PyTorch's wheel", "MiB", *memory, "`unzip -t`")
+    sizes = ([each.stat().st_size] for each in (next(machine.home.glob("out/*.whl")), wheel))
+    yield Row("The repaired wheel", "MiB", *sizes, "the input", scale=1 / (1 << 20))
+
+
+def one_small_change(machine: Machine) -> Iterator[Row]:
+    wheel = make_wheel(machine.home, "pkg", {"pkg/_ext.so": module()})
+    with zipfile.ZipFile(wheel, "a", zipfile.ZIP_DEFLATED) as archive:
+        for file in sorted(build.LIB.glob("cuda*/*.a")):  # Large, and nothing to repair.
+            archive.write(file, f"pkg/{file.relative_to(build.LIB)}")
+    arguments = ["repair", wheel, "-o", "out"]
+    path = {"PYTHONPATH": f"{released.prefix()}/python:{sysconfig.get_path('purelib')}"}
+    old = partial(spawn, machine, sys.executable, "-S", "-m", "cudashim", *arguments, **path)
+    times = paired(partial(_command, machine, *arguments), old, 3)[0]
+    yield Row("`repair`, where one small binary changes", "ms", *times, "cudashim 0.1")
+
+
+def starting_run(machine: Machine) -> Iterator[Row]:
+    python = partial(spawn, machine, sys.executable, "-c", "pass")
+    run = partial(_command, machine, "run", "--")
+    yield Row("`run -- true`", "ms", *paired(partial(run, "true"), python)[0], "an idle Python")
+    folders: list[Path] = list(applications.torch("2.9.1"))
+    with_torch = partial(run, "true", sys.executable, **build.package_with(*folders))
+    yield Row("`run -- true`, with PyTorch", "ms", *paired(with_torch, python)[0], "an idle Python")
