@@ -8,6 +8,10 @@ set(CUDASHIM_CUDA_MAJORS "" CACHE STRING "The CUDA majors to build shims for; em
 
 include(cmake/Shims.cmake)
 include(cmake/Render.cmake)
+list(LENGTH cudashim_libraries cudashim_count)
+if(PROJECT_IS_TOP_LEVEL AND (cudashim_count EQUAL 0 OR cudashim_count GREATER 5))
+  cudashim_precompile_headers()
+endif()
 include("${CUDASHIM_GENERATED}/shims.cmake")
 include(cmake/Exports.cmake)
 include(cmake/Locator.cmake)

@@ -82,6 +82,14 @@ cudashim_add_objects(${CUDASHIM_PREFIX}_core support parse os/${CUDASHIM_SYSTEM}
 cudashim_add_objects(${CUDASHIM_PREFIX}_runtime runtime)
 cudashim_add_objects(${CUDASHIM_PREFIX}_driver driver)
 
+# For a build of many shims, whose tables would spend most of their time reading the same headers.
+function(cudashim_precompile_headers)
+  file(CONFIGURE OUTPUT headers.cpp CONTENT "")
+  add_library(${CUDASHIM_PREFIX}_headers OBJECT "${CMAKE_CURRENT_BINARY_DIR}/headers.cpp")
+  target_link_libraries(${CUDASHIM_PREFIX}_headers PRIVATE ${cudashim_options})
+  target_precompile_headers(${CUDASHIM_PREFIX}_headers PRIVATE "${CUDASHIM_ROOT}/src/shim.hpp")
+endfunction()
+
 # `link_name` is that of its import library, where the system has those.
 function(cudashim_add_shared target soname folder link_name exports)
   add_library(${target} SHARED ${ARGN})
@@ -115,6 +123,9 @@ function(cudashim_add_shim)
 
   add_library(${target}_tables OBJECT "${shim_SOURCES}/shim.cpp")
   target_link_libraries(${target}_tables PRIVATE ${cudashim_options})
+  if(TARGET ${CUDASHIM_PREFIX}_headers)
+    target_precompile_headers(${target}_tables REUSE_FROM ${CUDASHIM_PREFIX}_headers)
+  endif()
   set(parts "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}/trampolines.S" $<TARGET_OBJECTS:${target}_tables>)
   foreach(part IN ITEMS core ${shim_HOOKS})
     list(APPEND parts $<TARGET_OBJECTS:${CUDASHIM_PREFIX}_${part}>)

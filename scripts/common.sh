@@ -20,9 +20,12 @@ need() {
 }
 
 need_build_tools() {
-  need g++:g++ make:make cmake:cmake python3:python3
+  need g++:g++ make:make ninja:ninja-build cmake:cmake python3:python3
   python3 -c 'import ensurepip' 2>/dev/null || need ensurepip:python3-venv
 }
+
+# configure PRESET OPTIONS... With hundreds of targets, Make spends as long on itself as on them.
+configure() { CMAKE_GENERATOR=Ninja cmake --preset "$@"; }
 
 # Afterwards .venv's Python imports the checkout's packages and the tests' helpers.
 need_venv() {
@@ -38,7 +41,7 @@ need_venv() {
 need_test_tools() {
   need /usr/include/gtest/gtest.h:libgtest-dev /usr/include/benchmark/benchmark.h:libbenchmark-dev \
     bwrap:bubblewrap gdb:gdb valgrind:valgrind strace:strace patchelf:patchelf git:git \
-    clang:clang ld.lld:lld mold:mold pkg-config:pkg-config ninja:ninja-build
+    clang:clang ld.lld:lld mold:mold pkg-config:pkg-config
 }
 
 # Scripts that the caller then starts leave the build alone, so they can run at once.
@@ -46,7 +49,7 @@ need_test_build() {
   need_venv
   [[ ${TEST_BUILD_READY_IN-} == "$PWD" ]] && return
   need_test_tools
-  cmake --preset test --log-level=WARNING >/dev/null
+  configure test --log-level=WARNING >/dev/null
   cmake --build --preset test --parallel "$(nproc)" >build/build.log || { cat build/build.log; return 1; }
   export TEST_BUILD_READY_IN=$PWD
 }
@@ -63,7 +66,7 @@ need_windows_build() {
   need_test_build
   need_mingw
   need wine:wine '/usr/lib/wine/wine64:wine64'
-  cmake --preset windows --log-level=WARNING -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
+  configure windows --log-level=WARNING -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
     -DCUDASHIM_LIBRARIES="${CUDASHIM_LIBRARIES-}" >/dev/null
   cmake --build --preset windows --parallel "$(nproc)" >build-windows/build.log ||
     { cat build-windows/build.log; return 1; }

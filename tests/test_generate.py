@@ -27,12 +27,12 @@ def tree(folder):
     }
 
 
-def test_regenerating_from_the_pinned_packages_gives_the_checked_in_manifests():
+def test_regenerating_from_the_pinned_packages_gives_the_checked_in_manifests_and_facts():
+    """`scripts/refresh --check` does so for all."""
+    generations = [shipped().get(name, 13).generation for name in ("cudart", "cuda")]
     with nvidia.lock():
-        fresh = refresh.fresh_manifests(
-            [each for each in shipped().generations if each.name in ("cuda", "cudart")]
-        )
-    assert len(fresh) == 4
+        fresh = refresh.fresh_manifests(generations[:1]) | refresh.fresh_facts(generations)
+    assert len(fresh) == 3
     for path, text in fresh.items():
         assert text == path.read_text(), path
 

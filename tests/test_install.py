@@ -36,6 +36,7 @@ def test_cmake_sets_up_jinja2_and_installs_the_documented_layout(machine):
         "cuda13",
         "libshim_locator.so",
         "stubs",
+        "wheels.txt",
     ]
     assert sorted(str(path.relative_to(lib / "cuda12")) for path in (lib / "cuda12").rglob("lib*")) == [
         "dropin/libcuda.so", "dropin/libcuda.so.1", "dropin/libcudart.so", "dropin/libcudart.so.12",

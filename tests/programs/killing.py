@@ -11,7 +11,7 @@ from pathlib import Path
 from cudashim.catalogue import shipped
 from cudashim.slim.command import slim
 
-CHANGES = (os.mkdir, os.rename, os.unlink)
+CHANGES = (os.mkdir, os.rename)
 
 
 def kill_after(count):

@@ -76,7 +76,7 @@ def _lines(simulation: Simulation) -> Iterator[str]:
         if card == previous:
             yield "again"
             continue
-        yield f"card {card.memory} {card.name}"
+        yield f"card {card.memory} {os.fsdecode(card.name.encode())}"  # UTF-8 in any locale.
         yield from (
             f"attribute {number} {value}" for number, value in card.attributes.items() if value
         )
