@@ -1,5 +1,6 @@
 """Which of some functions a linked binary refers to. It has no relocations left that would say."""
 
+import re
 import struct
 from collections.abc import Collection, Iterator
 
@@ -17,12 +18,21 @@ def referred_to(memory: Memory, cpu: str, addresses: Collection[int]) -> set[int
     wanted = set(addresses)
     in_code = _from_x86_code(memory) if cpu == "x86_64" else _from_arm_code(memory, wanted)
     found = wanted.intersection(in_code) | wanted.intersection(memory.pointers.values())
-    if not memory.is_relocatable:  # Its addresses stand in code and data as they are.
-        upper_halves = {address >> 16 for address in wanted}
-        halves = b"|".join(b"\\x%02x\\x%02x" % (h & 0xFF, h >> 8 & 0xFF) for h in upper_halves)
-        matches = memory.find(b"(?=(..(?:%s)))" % halves, memory.segments)
-        found |= wanted.intersection(int.from_bytes(match[1], "little") for _, match in matches)
+    if not memory.is_relocatable:
+        found |= wanted.intersection(_absolute(memory, cpu, wanted))
     return found
+
+
+def _absolute(memory: Memory, cpu: str, wanted: Collection[int]) -> Iterator[int]:
+    """In a program with fixed addresses they stand as they are: as pointers, and in x86's code."""
+    halves = {(address >> 16 & 0xFFFF).to_bytes(2, "little") for address in wanted}
+    pattern = b"(?=(..(?:%s)))" % b"|".join(map(re.escape, halves))
+    for segment in memory.segments:
+        for place, match in memory.find(pattern, [segment]):
+            if segment.is_code and cpu == "x86_64":
+                yield int.from_bytes(match[1], "little")
+            elif place % 8 == 0:
+                yield memory.pointer_at(place)
 
 
 def _from_x86_code(memory: Memory) -> Iterator[int]:
