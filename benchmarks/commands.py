@@ -31,12 +31,15 @@ def on_pytorchs_wheel(machine: Machine) -> Iterator[Row]:
 
 
 def one_small_change(machine: Machine) -> Iterator[Row]:
-    wheel = make_wheel(machine.home, "pkg", {"pkg/_ext.so": module()})
-    with zipfile.ZipFile(wheel, "a", zipfile.ZIP_DEFLATED) as archive:
-        for file in sorted(build.LIB.glob("cuda*/*.a")):  # Large, and nothing to repair.
-            archive.write(file, f"pkg/{file.relative_to(build.LIB)}")
+    files = {f"pkg/{file.relative_to(build.LIB)}": file for file in build.LIB.glob("cuda*/*.a")}
+    stored = make_wheel(machine.home / "stored", "pkg", files | {"pkg/_ext.so": module()})
+    wheel = machine.home / stored.name
+    with zipfile.ZipFile(stored) as plain, zipfile.ZipFile(wheel, "w") as packed:
+        for member in plain.infolist():
+            packed.writestr(member.filename, plain.read(member), zipfile.ZIP_DEFLATED)
     arguments = ["repair", wheel, "-o", "out"]
     path = {"PYTHONPATH": f"{released.prefix()}/python:{sysconfig.get_path('purelib')}"}
+    path["PATH"] = f"{sysconfig.get_path('scripts')}:/usr/bin:/bin"  # For patchelf
     old = partial(spawn, machine, sys.executable, "-S", "-m", "cudashim", *arguments, **path)
     times = paired(partial(_command, machine, *arguments), old, 3)[0]
     yield Row("`repair`, where one small binary changes", "ms", *times, "cudashim 0.1")

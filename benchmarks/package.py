@@ -23,7 +23,8 @@ def sizes(machine: Machine) -> Iterator[Row]:
         return float((machine.home / "stripped").stat().st_size / 1024)
 
     def added_by(library: Path, name: str) -> float:
-        functions = sorted(shipped().get(name, 13).manifest.functions)[-10:]
+        known = shipped().get(name, 13).manifest.functions
+        functions = sorted(known, key=lambda each: (known[each].since, each))[:10]
         source = "".join(f"int {each}(void);\n" for each in functions)
         source += f"int main(void) {{ return {'() + '.join(functions)}(); }}\n"
         program = build.compile_c(source, "-Wl,--gc-sections", library)
