@@ -86,6 +86,16 @@ def test_a_dry_run_and_a_second_run_change_nothing(site):
     assert contents(site) == after
 
 
+def test_the_simulator_of_an_installed_cudashim_is_not_taken_for_nvidias(site):
+    front = site / "cudashim/lib/cudashim/simulator/libcublas.so.13"
+    front.parent.mkdir(parents=True)
+    before = (site / LIB / front.name).read_bytes()
+    front.write_bytes(before)
+    said_by_slim(site)
+    assert front.read_bytes() == before
+    assert is_placeholder(site / LIB / front.name)
+
+
 def test_killed_at_any_step_each_package_is_old_or_new_and_a_second_run_finishes(site):
     def of_packages(folder):
         files = {name: data for name, data in contents(folder).items() if "-switch" not in name}

@@ -10,6 +10,7 @@ from ..catalogue import Shim
 from ..errors import UserError
 from ..shipping.binaries import Binary, read_binary
 from ..shipping.identities import Identifier, Identity, matches_any_spelling, stem_of
+from ..shipping.reading import is_part_of_cudashim
 from .owners import Owner, find_owners
 from .survey import Survey, is_record_folder
 
@@ -25,13 +26,14 @@ class Copy:
 
 
 def find_copies(found: Survey, identifier: Identifier) -> list[Copy]:
-    """Not the driver, link stubs or shims."""
+    """Not the driver, link stubs, shims or the simulator of an installed cudashim."""
     catalogue = identifier.catalogue
     starts = {stem_of(shim.soname) for shim in catalogue}
     starts |= {name.rstrip("*") for each in catalogue.generations for name in each.auxiliary_files}
     identified = {}
     for path in (*found.files, *links_into_caches(found)):
-        if path.name.startswith(tuple(starts)) and path.parent.name != "stubs":
+        is_spared = path.parent.name == "stubs" or is_part_of_cudashim(str(path))
+        if path.name.startswith(tuple(starts)) and not is_spared:
             binary = read_if_sound(path)
             if binary and not binary.is_shim and (what := _identify(path, binary, identifier)):
                 identified[path] = (binary, *what)

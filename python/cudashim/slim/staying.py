@@ -8,6 +8,7 @@ from .. import _locator
 from ..catalogue import Shim
 from ..shipping.binaries import Binary, read_binary
 from ..shipping.identities import Identifier, is_nvidias
+from ..shipping.reading import is_part_of_cudashim
 from .copies import Copy, links_into_caches, read_if_sound
 from .owners import Wheel
 from .survey import Survey
@@ -85,7 +86,8 @@ class _Users:
         drop_ins: dict[Shim, Binary | None],
     ) -> None:
         self.found = found
-        self.paths = sorted({*found.files, *links_into_caches(found)} - {c.path for c in copies})
+        others = {*found.files, *links_into_caches(found)} - {copy.path for copy in copies}
+        self.paths = sorted(path for path in others if not is_part_of_cudashim(str(path)))
         self.drop_ins = {shim: binary for shim, binary in drop_ins.items() if binary}
         self.by_name: dict[str, list[Copy]] = defaultdict(list)
         self.lost: dict[str, list[Copy]] = defaultdict(list)  # Symbols that no drop-in has.
