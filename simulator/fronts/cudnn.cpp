@@ -36,8 +36,7 @@ SIMULATED(cudnnGetProperty, int part, int* value) {
   give(value, kRelease[part]);
 }
 SIMULATED_DIRECTLY(const char*, cudnnGetErrorString, int code) {
-  const char* name = name_of(kCodeNames, code);
-  return name != nullptr ? name : "an unknown code";
+  return printable_name_of(kCodeNames, code);
 }
 SIMULATED_DIRECTLY(void, cudnnGetLastErrorString, char* buffer, std::size_t size) {
   const char* explanation = explanation_of(CUDA_ERROR_NOT_SUPPORTED);

@@ -58,4 +58,9 @@ const char* name_of(std::span<const CodeName> names, int code) {
   return found != names.end() ? found->name : nullptr;
 }
 
+const char* printable_name_of(std::span<const CodeName> names, int code) {
+  const char* name = name_of(names, code);
+  return name != nullptr ? name : "an unknown code";
+}
+
 }  // namespace cudashim::simulator

@@ -45,6 +45,8 @@ void give_text(char* buffer, std::size_t size, std::string_view text);
 
 // The name of a status code, or null.
 const char* name_of(std::span<const CodeName> names, int code);
+// Never null, even for a code that has no name.
+const char* printable_name_of(std::span<const CodeName> names, int code);
 
 template <std::size_t Size>
 struct Name {

@@ -57,8 +57,7 @@ SIMULATED(nvmlShutdown) {
   --starts;
 }
 SIMULATED_DIRECTLY(const char*, nvmlErrorString, int code) {
-  const char* name = name_of(kCodeNames, code);
-  return name != nullptr ? name : "an unknown code";
+  return printable_name_of(kCodeNames, code);
 }
 
 SIMULATED(nvmlSystemGetDriverVersion, char* text, unsigned size) {

@@ -74,8 +74,7 @@ SIMULATED(cublasGetProperty, int part, int* value) {
   give(value, kRelease[part]);
 }
 SIMULATED_DIRECTLY(const char*, cublasGetStatusName, int code) {
-  const char* name = name_of(kCodeNames, code);
-  return name != nullptr ? name : "an unknown code";
+  return printable_name_of(kCodeNames, code);
 }
 SIMULATED_DIRECTLY(const char*, cublasGetStatusString, int code) {
   const char* explanation = explanation_of(CUDA_ERROR_NOT_SUPPORTED);

@@ -66,8 +66,7 @@ SIMULATED_BY(cudaGetLastError, take_last_error);
 SIMULATED_BY(cudaPeekAtLastError, peek_at_last_error);
 
 SIMULATED_DIRECTLY(const char*, cudaGetErrorName, int code) {
-  const char* name = name_of(kCodeNames, code);
-  return name != nullptr ? name : "an unknown code";
+  return printable_name_of(kCodeNames, code);
 }
 
 SIMULATED_DIRECTLY(const char*, cudaGetErrorString, int code) {
