@@ -144,6 +144,11 @@ def _venv(parent, packages):
     if not (home / "ready").exists():
         shutil.rmtree(home, ignore_errors=True)
         _uv("venv", "--python", sys.executable, home)
-        _uv("pip", "install", "--no-deps", "--python", home / "bin/python", "-r", "-", input=text)
+        install = ["pip", "install", "--no-deps", "--python", home / "bin/python", "-r", "-"]
+        # A wheel in the scratch folder is new at each run, so the cache would grow for ever.
+        repaired = [package for package in packages if parent != CACHE and parent.name in package]
+        _uv(*install, input="\n".join(package for package in packages if package not in repaired))
+        if repaired:
+            _uv(*install, "--no-cache", input="\n".join(repaired))
         (home / "ready").touch()
     return home
