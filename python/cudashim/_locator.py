@@ -52,9 +52,9 @@ class Target:
 
 class Fact:
     def __init__(self, *fields: bytes) -> None:
-        self.kind, self.step, self.path, self.real_path, self.verdict, self.reason = map(
-            os.fsdecode, fields
-        )
+        # `run` reads thousands of these, and decoding them in one go takes a third of the time.
+        texts = os.fsdecode(b"\0".join(fields)).split("\0")
+        self.kind, self.step, self.path, self.real_path, self.verdict, self.reason = texts
 
 
 class Result:
@@ -89,6 +89,8 @@ class _Locator:
         self.search = self.library.cudashim_locator_search
         self.search.argtypes = [ctypes.c_void_p, ctypes.c_char_p, _Report]
         self.search.restype = ctypes.c_void_p
+        self.search_with_pythons_lock = ctypes.PyDLL(path).cudashim_locator_search
+        self.search_with_pythons_lock.argtypes = self.search.argtypes
         describe = self.library.cudashim_locator_describe
         describe.restype = ctypes.c_void_p
         library, name, soname = texts = [ctypes.c_char_p() for _ in range(3)]
@@ -136,11 +138,7 @@ def search(target: Target, goal: str) -> Result:
 
 def find_in_only_thread(target: Target) -> FoundLibrary | None:
     """Quicker than `search`, as it keeps Python's lock. With other threads, that could deadlock."""
-    address = ctypes.cast(_locator().search, ctypes.c_void_p).value or 0
-    function = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p, _Report)(
-        address
-    )
-    return Result(*_call(function, target.address, b"find")).found
+    return Result(*_call(_locator().search_with_pythons_lock, target.address, b"find")).found
 
 
 def wheel_vendors() -> set[str]:

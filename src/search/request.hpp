@@ -9,8 +9,8 @@ namespace cudashim {
 
 enum class Goal : std::uint8_t {
   load,            // The first candidate that loads wins.
-  find,            // The first usable one wins. Nothing is loaded.
-  survey,          // As find, but every step runs, to show what lost.
+  find,            // The first usable one wins. Nothing is loaded, and no other major is sought.
+  survey,          // Nothing is loaded, but every step runs, to show what lost.
   already_loaded,  // As find, among the modules in the process alone.
 };
 

@@ -63,7 +63,7 @@ class Search {
     consider_postponed();
     load_last_resort();
     const Shortage shortage = winner_ ? Shortage::none : arena_.shortage();
-    if (!winner_) look_for_other_majors();
+    if (!winner_ && goal_ != Goal::find) look_for_other_majors();
     const Override overridden = scope_.pins.empty() ? Override::none : Override::pinned;
     return {winner_ ? &seen_[*winner_] : nullptr,
             handle_,
@@ -167,7 +167,8 @@ class Search {
     if (handle_ != nullptr) winner_ = last_resort_;
   }
 
-  // Only a failed search pays for this: "you have CUDA 12, and this needs 13" is the usual cause.
+  // Only a failure that has to be explained pays for this: "you have CUDA 12, and this needs 13" is
+  // the usual cause.
   void look_for_other_majors() {
     for (const auto& [folder, step] : folders_) {
       step_ = step;

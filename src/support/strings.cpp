@@ -16,6 +16,13 @@ View take_digits(View& text) {
   return digits;
 }
 
+// find_last_of would call memchr for each character.
+std::size_t last_separator(View path) {
+  std::size_t end = path.size();
+  while (end > 0 && !is_separator(path[end - 1])) --end;
+  return end - 1;  // npos if there is none.
+}
+
 }  // namespace
 
 View slice(View text, std::size_t start, std::size_t count) {
@@ -71,14 +78,19 @@ bool version_less(View left, View right) {
   return left.empty() && !right.empty();
 }
 
-bool is_separator(char c) { return contains(os::kFolderSeparators, View(&c, 1)); }
+bool is_separator(char c) {
+  for (const char separator : View(os::kFolderSeparators)) {
+    if (c == separator) return true;
+  }
+  return false;
+}
 
 View folder_of(View path) {
-  const std::size_t slash = path.find_last_of(os::kFolderSeparators);
+  const std::size_t slash = last_separator(path);
   if (slash == View::npos) return {};
   return {path.data(), slash == 0 ? 1 : slash};
 }
 
-View name_of(View path) { return slice(path, path.find_last_of(os::kFolderSeparators) + 1); }
+View name_of(View path) { return slice(path, last_separator(path) + 1); }
 
 }  // namespace cudashim

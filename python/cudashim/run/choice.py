@@ -45,7 +45,9 @@ class _Chooser:
     def __init__(
         self, drop_ins: Sequence[DropIn], own: Evidence, python: Evidence, cuda: int | None
     ) -> None:
-        self.drop_ins = drop_ins
+        self.by_library: dict[str, list[DropIn]] = {}
+        for drop_in in drop_ins:
+            self.by_library.setdefault(drop_in.library, []).append(drop_in)
         self.own = own
         self.python = python
         self.cuda = cuda
@@ -66,7 +68,7 @@ class _Chooser:
             return True, f"--cuda {self.cuda}"
         if name in python.required:
             return True, python.required[name]
-        siblings = [each for each in self.drop_ins if each.library == drop_in.library]
+        siblings = self.by_library[drop_in.library]
         majors = {sibling.cuda for sibling in siblings if sibling.soname == name}
         if self.majors and not majors.intersection(self.majors):
             return False, self.majors[max(self.majors)]
@@ -83,11 +85,12 @@ class _Chooser:
 
     def _installed_instead(self, drop_in: DropIn, other: DropIn) -> str | None:
         """The other major's copy, if the shims' search finds that sooner than one of `drop_in`."""
+        if self.majors and other.cuda not in self.majors:
+            return None  # The command's own major is offered even so, or it would have none.
         theirs = _found_by_search(other)
         if theirs is None or _locator.rank(_found_by_search(drop_in)) <= _locator.rank(theirs):
             return None
-        # The command's own major is offered even so: without it, the command would have none.
-        return None if self.majors and other.cuda not in self.majors else theirs.path
+        return theirs.path
 
 
 @functools.cache
@@ -100,7 +103,10 @@ def _loaders_copy(soname: str) -> str | None:
 @functools.cache
 def _found_by_search(drop_in: DropIn) -> _locator.FoundLibrary | None:
     """None too for a library of the user's own, which the locator does not know."""
-    for known in _locator.all_targets():
-        if (known.soname, known.cuda) == (drop_in.soname, drop_in.cuda):
-            return _locator.find_in_only_thread(known)
-    return None
+    known = _targets().get((drop_in.soname, drop_in.cuda))
+    return _locator.find_in_only_thread(known) if known else None
+
+
+@functools.cache
+def _targets() -> dict[tuple[str, int], _locator.Target]:
+    return {(target.soname, target.cuda): target for target in _locator.all_targets()}

@@ -1,5 +1,6 @@
 """The drop-ins that `run` can offer."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -26,8 +27,9 @@ def available(folders: Sequence[Path]) -> list[DropIn]:
         for shim in sorted(shims_in(folders), key=lambda shim: -shim.cuda):
             library = shim.generation.library
             found.append(DropIn(library, shim.name, shim.cuda, shim.soname, shim.file("dropin")))
+    folder_for = functools.cache(shim_folder)
     for target in _locator.all_targets():
-        file = shim_folder(target.cuda, "dropin") / target.soname
+        file = folder_for(target.cuda, "dropin") / target.soname
         found.append(DropIn(target.library, target.name, target.cuda, target.soname, file))
     return found
 
