@@ -5,12 +5,12 @@ import sysconfig
 import zipfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from measuring import Machine, Row, paired, spawn
 
 from support import applications, build, released
 from support.distribution import make_wheel
+from support.python import make_venv
 from support.repairing import module
 
 
@@ -30,6 +30,10 @@ def on_pytorchs_wheel(machine: Machine) -> Iterator[Row]:
     yield Row("The repaired wheel", "MiB", *sizes, "the input", scale=1 / (1 << 20))
 
 
+def _released_path() -> str:
+    return f"{released.prefix()}/python:{sysconfig.get_path('purelib')}"
+
+
 def one_small_change(machine: Machine) -> Iterator[Row]:
     files = {f"pkg/{file.relative_to(build.LIB)}": file for file in build.LIB.glob("cuda*/*.a")}
     stored = make_wheel(machine.home / "stored", "pkg", files | {"pkg/_ext.so": module()})
@@ -38,7 +42,7 @@ def one_small_change(machine: Machine) -> Iterator[Row]:
         for member in plain.infolist():
             packed.writestr(member.filename, plain.read(member), zipfile.ZIP_DEFLATED)
     arguments = ["repair", wheel, "-o", "out"]
-    path = {"PYTHONPATH": f"{released.prefix()}/python:{sysconfig.get_path('purelib')}"}
+    path = {"PYTHONPATH": _released_path()}
     path["PATH"] = f"{sysconfig.get_path('scripts')}:/usr/bin:/bin"  # For patchelf
     old = partial(spawn, machine, sys.executable, "-S", "-m", "cudashim", *arguments, **path)
     times = paired(partial(_command, machine, *arguments), old, 3)[0]
@@ -46,9 +50,13 @@ def one_small_change(machine: Machine) -> Iterator[Row]:
 
 
 def starting_run(machine: Machine) -> Iterator[Row]:
-    python = partial(spawn, machine, sys.executable, "-c", "pass")
-    run = partial(_command, machine, "run", "--")
-    yield Row("`run -- true`", "ms", *paired(partial(run, "true"), python)[0], "an idle Python")
-    folders: list[Path] = list(applications.torch("2.9.1"))
-    with_torch = partial(run, "true", sys.executable, **build.package_with(*folders))
-    yield Row("`run -- true`, with PyTorch", "ms", *paired(with_torch, python)[0], "an idle Python")
+    """In a venv of its own: the tests' has hundreds of binaries, which `run` would read."""
+    python, site = make_venv(machine)
+    start = partial(spawn, machine, python, PYTHONPYCACHEPREFIX=machine.home, **build.PACKAGE)
+    idle, run = partial(start, "-c", "pass"), partial(start, "-m", "cudashim", "run", "--", "true")
+    yield Row("`run -- true`", "ms", *paired(run, idle)[0], "an idle Python")
+    old = partial(run, PYTHONPATH=_released_path())
+    yield Row("`run -- true`", "ms", *paired(run, old)[0], "cudashim 0.1")
+    (site / "torch.pth").write_text("".join(f"{each}\n" for each in applications.torch("2.9.1")))
+    with_torch = partial(run, VIRTUAL_ENV=python.parents[1])
+    yield Row("`run -- true`, with PyTorch", "ms", *paired(with_torch, idle)[0], "an idle Python")

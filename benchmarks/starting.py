@@ -30,16 +30,20 @@ def twelve_libraries(machine: Machine) -> Iterator[Row]:
     yield from _time_and_memory(
         "Start with twelve libraries", partial(start, ours), partial(start, real), 21
     )
-    times, sizes = paired(partial(start, ours), partial(start, build.compile_c(EMPTY_PROGRAM)))
+    empty = partial(start, build.compile_c(EMPTY_PROGRAM))
+    times, sizes = paired(partial(start, ours), empty, 101)
     yield Row("Start with twelve libraries", "ms", *times, "empty process")
     yield Row("Start with twelve libraries", "MiB", *sizes, "empty process")
-    least = [build.shared_library("int f(void) { return 0; }\n", f"lib{n}.so") for n in range(12)]
+    # The least that a library can cost: linked as a shim is, with no import and no relocation.
+    options = ["-nostdlib", "-Wl,-z,noseparate-code"]
+    function = "int f(void) { return 0; }\n"
+    least = [build.shared_library(function, f"lib{n}.so", *options) for n in range(12)]
     folder = machine.home / "least"
     for library in least:
         machine.install(folder, library)
     floor = build.compile_c(EMPTY_PROGRAM, "-Wl,--no-as-needed", *least, f"-Wl,-rpath,{folder}")
-    times = paired(partial(start, ours), partial(start, floor))[0]
-    yield Row("Start with twelve libraries", "ms", *times, "twelve of one function each")
+    times = paired(partial(start, floor), empty, 101)[0]
+    yield Row("Start with twelve libraries of one function each", "ms", *times, "empty process")
 
 
 def registration(machine: Machine) -> Iterator[Row]:
