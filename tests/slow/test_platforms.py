@@ -16,7 +16,7 @@ QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 @functools.cache
 def release(cpu):
     """The lib/cudashim folder of the release wheel."""
-    wheel = build.ROOT / build.run(build.ROOT / "scripts/release", cpu).stdout.splitlines()[-1]
+    wheel = distribution.release_wheel(cpu)
     unpacked = build.made_once(
         (wheel, wheel.stat().st_mtime), lambda path: distribution.unpack(wheel, path)
     )
@@ -122,3 +122,14 @@ def test_the_real_aarch64_nvrtc_compiles_a_kernel_under_qemu(machine):
     )
     assert lines[1] == "nvrtcCompileProgram: 0"
     assert len(lines[4]) > 1000
+
+
+@pytest.mark.parametrize("cpu", ["x86_64", "aarch64"])
+def test_no_released_library_looks_into_a_folder_of_the_machine_that_built_it(cpu):
+    libraries = [
+        file for file in release(cpu).rglob("*.so*") if file.read_bytes().startswith(b"\x7fELF")
+    ]
+    assert len(libraries) > 300
+    for file in libraries:
+        run_path = elf.dynamic(file, "RPATH") + elf.dynamic(file, "RUNPATH")
+        assert all(each.startswith("$ORIGIN") for each in ":".join(run_path).split(":") if each)

@@ -13,7 +13,7 @@ CLEAN = {"PYTHONPATH": "", "PATH": "/usr/bin:/bin"}
 
 @pytest.fixture(scope="session")
 def release_wheel():
-    return build.ROOT / build.run(build.ROOT / "scripts/release").stdout.splitlines()[-1]
+    return distribution.release_wheel(build.CPU)
 
 
 def received():
@@ -29,7 +29,7 @@ def install(folder, *arguments):
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
-def test_the_commands_work_outside_the_checkout(machine, release_wheel, source):
+def test_every_command_works_outside_the_checkout(machine, release_wheel, source):
     sources = {
         "wheel": release_wheel,
         "sdist": next(release_wheel.parent.glob("*.tar.gz")),
@@ -46,6 +46,24 @@ def test_the_commands_work_outside_the_checkout(machine, release_wheel, source):
     assert machine.output(command, "run", "--", program) == ["100"]
     machine.run(command, "repair", program, "-o", "repaired")
     assert machine.output(machine.home / "repaired/program") == ["100"]
+    assert machine.output(command, "run", "--simulate", "t4", "--", program) == ["0"]
+    assert "cudart" in machine.run(command, "inspect", program).stdout
+    assert Path(machine.output(command, "config", "--lib-dir")[0], "libshim_cudart.a").exists()
+
+    def with_network(*arguments):
+        return build.run(command, *arguments, env=CLEAN, cwd=machine.home, timeout=600)
+
+    with_network("toolkit", "cuda", "--fetch", "13.0", "--headers", "cudart")
+    machine.put("kernel.cu", b"__global__ void k() {}\nint main() { return cudaFree(0); }\n")
+    machine.run(machine.home / "cuda/bin/nvcc", "kernel.cu", "-o", "kernel", PATH=CLEAN["PATH"])
+    assert machine.run(machine.home / "kernel", check=False).returncode == 100
+
+    python = install(machine.home / "other", "nvidia-cuda-runtime==13.0.96")
+    with_network("placeholders", "nvidia-cuda-runtime==13.0.96", "--python", python, "-o", "small")
+    assert [file.name[:19] for file in machine.home.glob("small/*.whl")] == ["nvidia_cuda_runtime"]
+    runtime = next(python.parents[1].rglob("libcudart.so.13"))
+    machine.run(command, "slim", python.parents[1])
+    assert machine.output(program, LD_LIBRARY_PATH=runtime.parent) == ["100"]
 
 
 def test_the_example_wheel_builds_from_its_own_requirements_and_later_finds_nvidias_wheel(

@@ -6,7 +6,7 @@ import sys
 import pefile
 import pytest
 
-from support import build, nvidia, windows
+from support import build, distribution, nvidia, windows
 
 WHEELS = {
     "nvrtc": "nvidia-cuda-nvrtc==13.0.88",
@@ -69,9 +69,7 @@ def test_the_shims_cover_every_wheel_for_windows():
 
 
 def test_the_release_wheel_finds_nvidias_wheel_and_generates_what_linux_does(pc):
-    wheel = (
-        build.ROOT / build.run(build.ROOT / "scripts/release", "windows").stdout.splitlines()[-1]
-    )
+    wheel = distribution.release_wheel("windows")
     pc.python("-m", "venv", "--without-pip", pc.home / "venv")
     platform = ["--platform", "win_amd64", "--python-version", "3.11", "--only-binary", ":all:"]
     target = ["--target", pc.home / "venv/Lib/site-packages"]

@@ -1,5 +1,6 @@
 """cudashim as a user installs it, and small wheels to repair."""
 
+import functools
 import shutil
 import sys
 import sysconfig
@@ -36,6 +37,12 @@ def built_distribution():
     return build.made_once(
         ("distribution", changed), lambda path: build.run(*command, path, env=env)
     )
+
+
+@functools.cache
+def release_wheel(target):
+    """The whole one for a CPU, or for "windows". The sdist is beside it."""
+    return build.ROOT / build.run(build.ROOT / "scripts/release", target).stdout.splitlines()[-1]
 
 
 def environment(folder, *wheels, borrows_tools=False):
