@@ -10,12 +10,12 @@
 extern "C" {
 #endif
 
-enum cudashim_memory_kind {
-  CUDASHIM_MEMORY_DEVICE,
-  CUDASHIM_MEMORY_PINNED,
-  CUDASHIM_MEMORY_REGISTERED,
-  CUDASHIM_MEMORY_MANAGED,
-  CUDASHIM_MEMORY_MAPPED /* By cuMemMap. */
+enum cudashim_memory_kind { /* NOLINT(performance-enum-size): this is C. */
+                            CUDASHIM_MEMORY_DEVICE,
+                            CUDASHIM_MEMORY_PINNED,
+                            CUDASHIM_MEMORY_REGISTERED,
+                            CUDASHIM_MEMORY_MANAGED,
+                            CUDASHIM_MEMORY_MAPPED /* By cuMemMap. */
 };
 
 typedef struct cudashim_allocation {
@@ -45,7 +45,8 @@ typedef struct cudashim_simulator_api {
 } cudashim_simulator_api;
 
 /* Null if this process has no simulated GPU. */
-static inline const cudashim_simulator_api* cudashim_simulator(void) { /* NOLINT */
+static inline const cudashim_simulator_api* cudashim_simulator(void) {
+  /* NOLINTNEXTLINE(modernize-use-nullptr): this is C. */
   return (const cudashim_simulator_api*)dlsym(dlopen(NULL, RTLD_LAZY), "cudashim_simulator_api_1");
 }
 

@@ -88,6 +88,7 @@ class List : public RawList {
   static_assert(std::is_trivially_copyable_v<Item>);
 
  public:
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): an item may be a pointer.
   void add(Arena& arena, const Item& item) { append(arena, &item, sizeof(Item)); }
   void add_all(Arena& arena, const List& others) {
     for (const Item& item : others) add(arena, item);
