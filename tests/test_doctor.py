@@ -7,6 +7,7 @@ import json
 import pytest
 
 from support import build, nvidia
+from support.python import make_venv
 
 pytestmark = build.native_only
 
@@ -334,3 +335,11 @@ def test_nvvm_in_its_own_folder_is_of_the_same_installation_and_absent_npp_is_on
     machine.install("/usr/local/cuda/nvvm/lib64", build.shared_library("int x;\n", "libnvvm.so.4"))
     text = machine.python("-m", "cudashim", "doctor", "--cuda", "13").stdout
     assert ("nvvm/lib64" in text, "mixed" in text, text.count("nvidia-npp")) == (True, False, 1)
+
+
+def test_the_wheels_of_the_activated_environment_are_seen_from_another(machine):
+    python, site = make_venv(machine)
+    folder = machine.install(site / "nvidia/cu13/lib", runtime(13010))
+    assert entry(examine(machine)[0], "cudart", 13)["path"] is None
+    found = entry(examine(machine, VIRTUAL_ENV=python.parents[1])[0], "cudart", 13)
+    assert (found["path"], found["probe"]) == (f"{folder}/libcudart.so.13", "ok")

@@ -64,9 +64,9 @@ def _libraries(libraries: Sequence[Library]) -> list[str]:
 
 
 def _set_of(library: Library) -> str:
-    """The name of its description if that has several libraries, and else its own."""
+    """Such as npp* if its description has several libraries, and else its own name."""
     folder = library.shim.generation.path.parent.name
-    return library.name if shipped().find(folder) else folder
+    return library.name if shipped().find(folder) else f"{folder}*"
 
 
 def _why_absent(library: Library) -> str:

@@ -1,6 +1,8 @@
 """The facts about this machine. The fields are the keys of `doctor --json`."""
 
 import dataclasses
+import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 from .. import _locator
 from ..catalogue import Shim, shipped
 from ..placeholders.mark import command_in
+from ..run.python_packages import active_python, sites_of
 from .probe import Probe, probe
 from .versions import contradicts, is_newer, labelled_version, own_version
 
@@ -55,6 +58,14 @@ class Machine:
     driver_cuda: str | None
     driver_init: int | None
     device_count: int | None
+
+
+def add_active_environment() -> None:
+    """Shows its wheels to the search, which reads sys.path. pipx and uvx install cudashim apart."""
+    python = active_python()
+    if python and os.path.exists(python):
+        known = set(map(os.path.realpath, sys.path))
+        sys.path += [site for site in sites_of(python) if site not in known]
 
 
 def survey(cuda: int | None, timeout: float) -> tuple[Machine, list[Library]]:

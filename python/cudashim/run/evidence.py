@@ -10,7 +10,7 @@ from .. import _locator, loader, majors
 from ..wheel_table import libraries_in
 from .drop_ins import DropIn
 from .programs import programs_of
-from .python_packages import Package, packages_of
+from .python_packages import Package, active_python, packages_of
 
 
 class Evidence:
@@ -43,9 +43,8 @@ def packages_in_use(command: Sequence[str], uses_cuda_itself: bool = False) -> l
     """Those of the Pythons that the command starts, or else of the activated environment."""
     programs = programs_of(command)
     pythons = programs.pythons
-    if not pythons and not uses_cuda_itself:  # Such as `make test`
-        homes = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
-        pythons = [f"{home}/bin/python" for home in homes if home][:1]
+    if not pythons and not uses_cuda_itself and (active := active_python()):
+        pythons = [active]  # For a command such as `make test`
     environments = {os.path.dirname(python): python for python in pythons}.values()
     return [each for py in environments for each in _packages_of(py, *programs.script_folders)]
 

@@ -20,8 +20,14 @@ class Package(NamedTuple):
     site: str = ""  # The folder that it is imported from.
 
 
+def active_python() -> str | None:
+    """That of the activated virtual or conda environment."""
+    home = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    return f"{home}/bin/python" if home else None
+
+
 def packages_of(python: str, script_folders: Sequence[str]) -> Iterator[Package]:
-    sites = _sites(python)
+    sites = sites_of(python)
     named = [folder for site in sites for folder in _named_by_pth_files(site)]
     named += filter(None, os.environ.get("PYTHONPATH", "").split(":"))
     installed = dict.fromkeys(map(os.path.abspath, [*named, *sites]))
@@ -32,7 +38,7 @@ def packages_of(python: str, script_folders: Sequence[str]) -> Iterator[Package]
             yield from _packages_in(os.path.abspath(folder), has_namespaces=False)
 
 
-def _sites(python: str) -> list[str]:
+def sites_of(python: str) -> list[str]:
     prefix = os.path.dirname(os.path.dirname(python))
     settings = dict(re.findall(r"^([\w-]+) *= *(.*?)\s*$", _text(f"{prefix}/pyvenv.cfg"), re.M))
     real = os.path.realpath(python)
