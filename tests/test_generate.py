@@ -27,6 +27,12 @@ def tree(folder):
     }
 
 
+def test_cuptis_release_is_printed_as_doctor_prints_it(tmp_path):
+    include = ["--include", nvidia.library("cupti").parents[1], "--include", nvidia.toolkit()]
+    said = cudashim("generate", *include, "--only", "cupti", "-o", tmp_path / "shims").stdout
+    assert said.startswith("cupti 13.0 Update 1: ")
+
+
 def test_regenerating_from_the_pinned_packages_gives_the_checked_in_manifests_and_facts():
     """`scripts/refresh --check` does so for all."""
     generations = [shipped().get(name, 13).generation for name in ("cudart", "cuda")]

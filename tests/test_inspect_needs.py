@@ -7,6 +7,7 @@ import pytest
 from support import build, nvidia
 from support.device_code import without_section_headers
 from support.distribution import make_wheel
+from support.python import cudashim
 from support.repairing import gate, importing, module, report_on
 
 # Each function is reached in another way.
@@ -153,3 +154,18 @@ def test_a_tree_of_links_is_read_through_them(tmp_path):
     (library,) = report_on(tree)["libraries"]
     assert library["functions"] == ["cudaDeviceSynchronize", "cudaFree"]
     assert len(library["needed_by"]) == 2
+
+
+def test_each_of_several_files_is_judged_and_one_failure_fails_the_gate(tmp_path):
+    new, old = (shutil.copy(module(cuda=cuda), tmp_path / f"{cuda}.so") for cuda in (13, 12))
+    done = cudashim("inspect", new, old, "--max-cuda", "12", check=False)
+    assert [line for line in done.stdout.splitlines() if ".so:" in line] == [f"{new}:", f"{old}:"]
+    assert (done.returncode, str(new) in done.stderr, str(old) in done.stderr) == (1, True, False)
+    assert gate(new, old, "--max-cuda", "13") == (0, "")
+    assert "--json takes one file at a time" in gate(new, old, "--json")[1]
+
+
+def test_a_new_majors_functions_are_not_listed_as_what_needs_the_driver():
+    names = "cudaFree cudaMalloc cudaMemcpy cudaMemset cudaSetDevice cudaGetDevice __cudaGetKernel"
+    said = gate(importing(*names.split(), libraries=[nvidia.runtime()]), "--driver", "535")[1]
+    assert said.endswith("needs driver 580 (CUDA 13.0) for CUDA 13, which it was built with\n")

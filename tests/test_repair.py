@@ -277,6 +277,19 @@ def test_the_input_is_never_the_output(tmp_path):
     )
 
 
+def test_several_wheels_are_repaired_as_each_would_be_alone(tmp_path):
+    wheels = [make_wheel(tmp_path / "in", name, {"_ext.so": module()}) for name in ("a", "b")]
+    cudashim("repair", *wheels, "-o", tmp_path / "both")
+    for wheel in wheels:
+        alone = repair(wheel, tmp_path / "alone")[0]
+        assert (tmp_path / "both" / alone.name).read_bytes() == alone.read_bytes()
+
+    twin = make_wheel(tmp_path / "elsewhere", "a", {"other.so": module()})
+    done = cudashim("repair", wheels[0], twin, "-o", tmp_path / "none", check=False)
+    assert f"two inputs are called {twin.name}" in done.stderr
+    assert not (tmp_path / "none").exists()
+
+
 def test_a_dry_run_reports_as_the_repair_does_and_writes_nothing(tmp_path, bundling):
     dry = cudashim("repair", bundling, "--dry-run", "--extra", "cuda").stdout.splitlines()
     assert [path.name for path in tmp_path.rglob("*")] == ["in", bundling.name]

@@ -68,6 +68,12 @@ def _add_names(command: Parser, option: str, key: str, summary: str) -> None:
     )
 
 
+def _add_files(command: Parser) -> None:
+    command.add_argument(
+        "files", type=Path, nargs="+", metavar="FILE", help="a wheel, a folder or a binary"
+    )
+
+
 def _add_shims(command: Parser) -> None:
     command.add_argument(
         "--shims",
@@ -165,7 +171,7 @@ def _run(command: Parser) -> None:
 
 def _inspect(command: Parser) -> None:
     _add_cuda(command, "by evidence, for each binary")
-    command.add_argument("file", type=Path, metavar="FILE")
+    _add_files(command)
     formats = command.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true")
     formats.add_argument("--markdown", action="store_true", help="for a CI job's summary")
@@ -196,7 +202,7 @@ def _inspect(command: Parser) -> None:
 
 def _repair(command: Parser) -> None:
     _add_cuda(command, "by evidence, for each binary")
-    command.add_argument("file", type=Path, metavar="FILE")
+    _add_files(command)
     command.add_argument("-o", "--output", type=Path, metavar="DIR")
     command.add_argument("--dry-run", action="store_true", help="report and check; write nothing")
     _add_names(command, "--keep", "keep", "leave this library as it is")

@@ -7,6 +7,7 @@ import argparse
 import functools
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import UserError
@@ -32,6 +33,8 @@ def _with_parts(names: list[str], catalogue: "Catalogue") -> set[str]:
 def generate(arguments: argparse.Namespace) -> None:
     from cudashim_codegen.generate import generate
 
+    from .doctor.versions import own_version
+
     if not arguments.include and not arguments.description:
         arguments.parser.error("give --include, --description or both")
     shims = generate(
@@ -44,7 +47,8 @@ def generate(arguments: argparse.Namespace) -> None:
     )
     for shim in shims:
         manifest = shim.manifest
-        print(f"{manifest.library} {manifest.release}: {len(manifest.functions)} functions")
+        version = own_version(shim, manifest.release)
+        print(f"{manifest.library} {version}: {len(manifest.functions)} functions")
     print(printable(f"Wrote a CMake project to {arguments.output}"))
 
 
@@ -57,6 +61,7 @@ def doctor(arguments: argparse.Namespace) -> None:
         return
     from .doctor import problems, report, survey
 
+    survey.add_active_environment()
     machine, libraries = survey.survey(arguments.cuda, arguments.timeout)
     show = report.as_json if arguments.json else report.as_text
     found = problems.find_problems(machine, libraries)
@@ -112,16 +117,31 @@ def _simulation(arguments: argparse.Namespace) -> "Simulation":
 
 def inspect(arguments: argparse.Namespace) -> None:
     _refuse_on_windows(arguments, "`dumpbin /imports` shows what a binary needs")
+    from .catalogue.folders import catalogue_with
+
+    if arguments.json and len(arguments.files) > 1:
+        arguments.parser.error("--json takes one file at a time")
+    catalogue = catalogue_with(arguments.shims)
+    verdicts: list[bool] = []
+    for file in arguments.files:
+        if verdicts:
+            print()
+        if len(arguments.files) > 1 and not arguments.markdown:  # That has its own heading.
+            print(printable(f"{file}:"))
+        verdicts.append(_passes_inspection(file, catalogue, arguments))
+    if not all(verdicts):
+        sys.exit(1)
+
+
+def _passes_inspection(file: Path, catalogue: "Catalogue", arguments: argparse.Namespace) -> bool:
+    """Prints the report, and on stderr what the gates have to say."""
     import dataclasses
     import json
 
-    from .catalogue.folders import catalogue_with
     from .inspect import findings, gates, text
     from .inspect.report import make_report
 
-    found = findings.examine(
-        arguments.file, catalogue_with(arguments.shims), arguments.cuda, arguments.ignore
-    )
+    found = findings.examine(file, catalogue, arguments.cuda, arguments.ignore)
     report, driver = make_report(found), arguments.driver
     failures = list(gates.too_new(report, arguments.max_cuda)) if arguments.max_cuda else []
     failures += gates.not_with_driver(found, report, driver, arguments.gpus) if driver else []
@@ -132,20 +152,19 @@ def inspect(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps(dataclasses.asdict(report), indent=2))
     elif arguments.markdown:
-        print(text.as_markdown(report, arguments.file.name, failures))
+        print(text.as_markdown(report, file.name, failures))
     else:
         print(text.as_text(report))
     sys.stdout.flush()
 
-    lines = [f"{arguments.file} {failure}" for failure in failures]
+    lines = [f"{file} {failure}" for failure in failures]
     if not failures and (arguments.max_cuda or driver or arguments.gpus):
         cautions = list(gates.cautions_for_driver(report, driver)) if driver else []
         cautions += (f"inspect cannot judge {each}" for each in report.not_judged)
         lines = [f"passed, but {caution}" for caution in cautions]
     for line in lines:
         print(f"cudashim: {printable(line)}", file=sys.stderr)
-    if failures:
-        sys.exit(1)
+    return not failures
 
 
 def repair(arguments: argparse.Namespace) -> None:
@@ -164,8 +183,14 @@ def repair(arguments: argparse.Namespace) -> None:
         arguments.dry_run,
         arguments.driver_drop_in,
     )
-    output = arguments.output or arguments.file.resolve().parent
-    print(repair_report.as_text(repair.repair(arguments.file, output, options)))
+    names = [os.path.basename(os.path.abspath(file)) for file in arguments.files]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise UserError(f"two inputs are called {twice}, and one output would replace the other")
+    for file in arguments.files:
+        if len(arguments.files) > 1:
+            print(printable(f"{file}:"), flush=True)
+        output = arguments.output or file.resolve().parent
+        print(repair_report.as_text(repair.repair(file, output, options)))
 
 
 def placeholders(arguments: argparse.Namespace) -> None:
@@ -225,9 +250,11 @@ def _make_toolkit(arguments: argparse.Namespace) -> str:
 
         fetched = release.fetch(arguments.fetch, arguments.headers, catalogue)
         nvcc = fetched.nvcc
+        size = size_in_words(fetched.downloaded)
         notice = (
-            f"\nDownloaded {size_in_words(fetched.downloaded)}. The compiler and the headers are"
-            f" NVIDIA's, and using them means accepting its licence: {release.LICENCE}"
+            f"\n{f'Downloaded {size}' if fetched.downloaded else 'All was in the cache'}. The"
+            " compiler and the headers are NVIDIA's, and using them means accepting its licence:"
+            f" {release.LICENCE}"
         )
     form = arguments.form or "static"
     options = folder.Options(

@@ -51,6 +51,8 @@ def not_with_driver(
     if needed and needed > driver:
         needs = (need for need in findings.needs if oldest_driver([need]) == needed)
         causes = reasons_for(needed, needs) or [f"CUDA {report.oldest_cuda}"]
+        if len(causes) > _MOST_FUNCTIONS and needed.minor == 0:  # All of a new major's functions
+            causes = [f"CUDA {needed.major}, which it was built with"]
         yield f"needs {hardware().driver_in_words(needed)} for {some(causes, 3)}"
     elif not gpus:
         yield from _device_code_not_with(findings, driver)
