@@ -86,4 +86,4 @@ def test_headers_choose_what_the_toolkit_links(machine, name, number):
     machine.run("cc", source, "-Lcuda/lib64", "-lcudss")
     assert f"libcudss.so.{number}" in elf.dynamic(machine.home / "a.out", "NEEDED")
     assert "libcudss" not in said
-    assert "guessed the generation, as their headers are not there: libnvcomp.so.5" in said
+    assert "where no header tells the release, it links the older one: libnvcomp.so.5" in said

@@ -149,3 +149,11 @@ def test_a_broken_index_is_named_and_nothing_is_written(user, index, installer):
     assert done.stderr.startswith(f"cudashim: {installer} cannot resolve the requirements: ")
     assert "500" in done.stderr
     assert not (user.machine.home / "out").exists()
+
+
+def test_a_project_that_does_not_build_is_named_with_the_cause(user):
+    settings = b"[build-system]\nrequires=[]\nbuild-backend='backend'\nbackend-path=['.']"
+    user.machine.put("broken/pyproject.toml", settings)
+    user.machine.put("broken/backend.py", b"raise ValueError('two top-level packages')")
+    done = user.shell("cudashim placeholders ./broken -o wheels --installer pip", check=False)
+    assert (done.returncode, "two top-level packages" in done.stderr) == (1, True)

@@ -180,7 +180,9 @@ def test_an_old_driver_refuses_a_newer_runtime_and_newer_ptx(machine):
         load = lambda version: driver.cuModuleLoadData(b"12345678", b".version %s .target sm_80 " % version)
         [runtime.cudaFree(0), older.cudaFree(0), result(driver.cuDriverGetVersion), load(b"8.2"), load(b"8.3")]
     """
-    assert in_python(machine, code, options="--driver 535")[0] == [35, 0, 12020, 0, 222]
+    seen, said = in_python(machine, code, options="--driver 535")
+    assert seen == [35, 0, 12020, 0, 222]
+    assert "driver is too old for this program, which was built with CUDA 13" in said
 
 
 def test_a_function_that_is_not_simulated_fails_and_is_named_once(machine):

@@ -126,8 +126,9 @@ def _next_line(inputs: Inputs, replaced: list[Placeholder], folder: Path, option
         steps.append(f"{pip} install --no-deps {wheels}")
     if "poetry" in inputs.strict_kinds:
         steps.append(f"poetry export | {pip} install -r /dev/stdin")
-    if "pylock" in inputs.strict_kinds and options.target.installer == "uv":
-        # uv replaces what differs from a pylock.toml in any way, and has no flag to skip it.
+    if "pylock" in inputs.strict_kinds:
+        # Our own pip: the target's may be too old to read a pylock.toml, and uv replaces what
+        # differs from one in any way.
         pip = shlex.join([sys.executable, "-m", "pip", "--python", options.target.python])
     if arguments:
         steps.append(f"{pip} install {arguments}")

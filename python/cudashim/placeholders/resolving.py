@@ -40,10 +40,11 @@ def _with_pip(wanted: Path, constraints: Path, python: str) -> list[Pin]:
     try:
         report = _run("pip", [*pip, "install", *options])
     except UserError as error:
-        # pip passes over an index that fails, and says so only in its log.
+        # Only pip's log names an index that it passed over, or why a project did not build.
         logged = log.read_text(errors="replace") if log.exists() else ""
         failures = re.findall(r"Could not fetch URL .*(?= - skipping)", logged)
-        raise UserError(". ".join([str(error), *failures[-1:]])) from error
+        builds = re.findall(r"(?m)^\S+ +((?:error|\w+Error): (?!subprocess-).*)", logged)
+        raise UserError(". ".join([str(error), *failures[-1:], *builds[:1]])) from error
     return [
         Pin(
             canonicalize_name(item["metadata"]["name"]),

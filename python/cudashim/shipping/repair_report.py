@@ -47,7 +47,7 @@ def _left(plan: Plan) -> Iterator[str]:
     for name in analysis.static_runtimes:
         yield f"{name} holds NVIDIA's static runtime, which stays"
     if plan.still_required:
-        yield f"still requires {' '.join(plan.still_required)}, which no shim can replace"
+        yield f"still requires {' '.join(plan.still_required)}, which no shim replaces here"
 
 
 def _doubts(plan: Plan) -> Iterator[str]:

@@ -74,7 +74,7 @@ def as_text(toolkit: Toolkit) -> str:
         lines.append(f"these have no shim, and link only with --keep: {names}")
     if toolkit.guessed:
         names = ", ".join(shim.soname for shim in toolkit.guessed)
-        lines.append(f"guessed the generation, as their headers are not there: {names}")
+        lines.append(f"where no header tells the release, it links the older one: {names}")
     return "\n".join(map(printable, lines))
 
 

@@ -133,7 +133,8 @@ class Libraries:
             ):
                 self.shut_out.append(file)
                 name = stem.removeprefix("lib")
-                script = f'INPUT("no shim of {name}: see cudashim toolkit --keep {name}")\n'
+                # The linker says "cannot find", and then this.
+                script = f'INPUT("a shim of {name} (see cudashim toolkit --keep {name})")\n'
                 for each in (file.name, f"{stem}_static.a"):
                     if file.with_name(each).exists() and not (self.folder / each).exists():
                         (self.folder / each).write_text(script)

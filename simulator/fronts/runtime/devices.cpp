@@ -52,7 +52,12 @@ void get_entry_point(const char* name, void** result, int version, unsigned long
 const Front kFront = {status_of};
 
 Devices& started_devices() {
-  if (the<Settings>().driver_cuda < kVersion / 1000 * 1000) fail_with(cudaErrorInsufficientDriver);
+  const int major = kVersion / 1000;
+  if (the<Settings>().driver_cuda < major * 1000) {
+    say_once("the simulated driver is too old for this program, which was built with CUDA " +
+             std::to_string(major) + ".");
+    fail_with(cudaErrorInsufficientDriver);
+  }
   the<Devices>().start();
   return the<Devices>();
 }
