@@ -68,3 +68,8 @@ def test_env_selects_the_toolkit_and_leaves_it_as_it_is(machine):
     lines = machine.output("sh", "-c", script, distribution.installed(), folder)
     assert lines == [f"{folder}/bin/nvcc", str(folder), str(folder), f"{folder}/bin/nvcc"]
     assert (folder / "lib64/libcudart.so.13").exists()
+
+
+def test_the_recipe_for_uv_stops_a_job_if_it_fails(user):
+    done = user.shell(recipe("uv run").replace("uv run", "echo went on"), check=False)
+    assert (done.returncode, "went on" in done.stdout) == (1, False)
