@@ -85,6 +85,7 @@ def main():
         for number, name in enumerate(names, 1):
             print(f"[{number}/{len(names)}] {name} {entries[name].version}")
             results = run_entry(installer, entries[name], arguments.verbose)
+            installer.remove_environments()
             failures = verdicts.failures(entries[name], results, states.get(name, {}))
             for (setting, mode), reason in failures.items():
                 print(f"  FAILED: {setting}, {mode}: {reason}")

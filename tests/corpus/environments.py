@@ -39,6 +39,11 @@ class Installer:
             environment.variables["LD_LIBRARY_PATH"] = library_path
         return environment
 
+    def remove_environments(self):
+        """Those of one entry can take gigabytes. The repaired wheels serve later entries too."""
+        for name in ("venvs", "slim", "whole", "repaired"):
+            shutil.rmtree(self.scratch / name, ignore_errors=True)
+
     def _from_pypi(self, entry, with_cuda, mode):
         repaired = mode == "repaired"
         wheels = [download(pin) for pin in (entry.package, *entry.repaired_too)]

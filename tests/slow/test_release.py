@@ -46,7 +46,7 @@ def test_every_command_works_outside_the_checkout(machine, release_wheel, source
     assert machine.output(command, "run", "--", program) == ["100"]
     machine.run(command, "repair", program, "-o", "repaired")
     assert machine.output(machine.home / "repaired/program") == ["100"]
-    assert machine.output(command, "run", "--simulate", "t4", "--", program) == ["0"]
+    assert machine.run(command, "run", "--simulate", "t4", "--", program).stdout == "0\n"
     assert "cudart" in machine.run(command, "inspect", program).stdout
     assert Path(machine.output(command, "config", "--lib-dir")[0], "libshim_cudart.a").exists()
 
