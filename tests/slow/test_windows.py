@@ -61,10 +61,10 @@ def test_the_real_cublas_loads_over_the_drop_in_of_cublaslt(pc, cuda, wheel):
 
 def test_the_shims_cover_every_wheel_for_windows():
     done = build.run(build.ROOT / "scripts/compare", "win_amd64")
+    without = {"cuda": [11, 13], "cudnn8": [11], "cusparseLt": [11]}
+    without |= {name: [11, 12, 13] for name in ("nvToolsExt", "nvcuvid", "nvenc")}
     assert [line for line in done.stdout.splitlines() if line.endswith("no wheel")] == [
-        "cuda for CUDA 11: no wheel",
-        "cuda for CUDA 13: no wheel",
-        "cusparseLt for CUDA 11: no wheel",
+        f"{name} for CUDA {cuda}: no wheel" for name, majors in without.items() for cuda in majors
     ]
 
 

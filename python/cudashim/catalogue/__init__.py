@@ -72,7 +72,8 @@ class Catalogue:
 
 def read_stubs(folder: Path) -> list[Shim]:
     """The shims for Linux of all descriptions in a folder laid out as stubs/."""
-    paths = sorted(folder.glob("*/description.toml"))
+    # By their text: Windows would sort paths without regard to case, and so generate other files.
+    paths = sorted(folder.glob("*/description.toml"), key=lambda path: path.parts)
     return [shim for path in paths for each in read_description(path) for shim in shims_of(each)]
 
 

@@ -30,7 +30,7 @@ def shims_in(folders: Sequence[Path]) -> list[Shim]:
 
 def _shim_files(lib: Path) -> list[Path]:
     files = [*lib.glob("cuda[0-9]*/libshim_*"), *lib.glob("cuda[0-9]*/dropin/*")]
-    return sorted(file for file in files if file.is_file())
+    return sorted((file for file in files if file.is_file()), key=lambda file: file.parts)
 
 
 def _lib_folder(given: Path) -> Path:
