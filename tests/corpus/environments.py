@@ -43,6 +43,7 @@ class Installer:
         """Those of one entry can take gigabytes. The repaired wheels serve later entries too."""
         for name in ("venvs", "slim", "whole", "repaired"):
             shutil.rmtree(self.scratch / name, ignore_errors=True)
+        _uv("cache", "prune")  # From some indexes uv fetches a wheel anew for each environment.
 
     def _from_pypi(self, entry, with_cuda, mode):
         repaired = mode == "repaired"
