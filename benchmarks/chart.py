@@ -10,7 +10,9 @@ from measuring import Row
 
 
 def draw(rows: Sequence[Row], path: Path) -> None:
-    shown = [row for row in rows if row.beside.startswith("real") or row.what.startswith("Real")]
+    # An empty function shows a call's cost. A real one's own time varies by more than that.
+    calls = [row for row in rows if row.what.startswith("Call of an empty") and row.unit == "ns"]
+    shown = [*calls, *(row for row in rows if row.beside.startswith("real"))]
     words = {"ms": "time", "ns": "time", "MiB": "memory", "KiB": "size"}
     ratios = [statistics.median(row.ratios()) for row in shown]
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cudashim"}):
@@ -23,7 +25,9 @@ def draw(rows: Sequence[Row], path: Path) -> None:
             bars, [f"{ratio:.2g}" if ratio < 0.9 else f"{ratio:.2f}" for ratio in ratios], padding=3
         )
         axes.axvline(1, color="grey", linestyle=":")
-        axes.set(xlabel="cudashim / real libraries (less is better)", xlim=(0, 1.25))
+        axes.set(
+            xlabel="with shims / linked directly (less is better)", xlim=(0, max(ratios) + 0.15)
+        )
         axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)
         figure.savefig(path, metadata={"Date": None})
