@@ -79,6 +79,7 @@ struct Call<front, name, function> {
 // Whether it takes the first of the header's parameters, by their sizes. "?" is for no header's.
 template <typename Result, typename... Arguments>
 constexpr bool fits(std::string_view sizes, Result (*)(Arguments...)) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): of a pointer, its own size is meant.
   const char own[] = {static_cast<char>(sizeof(Arguments))..., 0};
   return sizes == "?" || sizes.starts_with(std::string_view(own, sizeof...(Arguments)));
 }
