@@ -28,6 +28,13 @@ def recipe(word):
     )
 
 
+def dockerfiles_commands():
+    """To run without Docker, and with the cudashim that is under test."""
+    commands = re.findall(r"(?m)^RUN (.*)", (build.ROOT / "examples/docker/Dockerfile").read_text())
+    assert commands[0] == "pip install ./cudashim-*.whl"
+    return "\n".join(commands[1:])
+
+
 def test_pip(project):
     project.shell(recipe("pip install"))
 
@@ -40,10 +47,17 @@ def test_uv(project):
 
 
 def test_the_dockerfiles_commands(project):
-    """Without Docker, and with the cudashim that is under test."""
-    commands = re.findall(r"(?m)^RUN (.*)", (build.ROOT / "examples/docker/Dockerfile").read_text())
-    assert commands[0] == "pip install ./cudashim-*.whl"
-    project.shell("\n".join(commands[1:]))
+    project.shell(dockerfiles_commands())
+
+
+@pytest.mark.parametrize(
+    "script", [recipe("pip install"), dockerfiles_commands()], ids=["pip", "Dockerfile"]
+)
+def test_requirements_without_nvidias_wheels_are_installed_too(user, script):
+    user.machine.put("requirements.txt", b"pebble\n")
+    user.shell(script)
+    assert not list(user.machine.home.glob("wheels/*.whl"))
+    assert (user.site / "pebble.py").exists()
 
 
 def test_the_actions_second_step(project):

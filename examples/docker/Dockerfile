@@ -8,4 +8,5 @@ RUN cudashim placeholders requirements.txt -o wheels
 FROM python:3.12-slim
 COPY --from=placeholders wheels wheels
 COPY requirements.txt ./
-RUN pip install --no-cache-dir wheels/*.whl -r requirements.txt
+# `find`, since the folder has no wheel if nothing requires NVIDIA's.
+RUN pip install --no-cache-dir $(find wheels -name '*.whl') -r requirements.txt

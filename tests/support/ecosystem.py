@@ -62,6 +62,7 @@ def wheels():
         needs = "Requires-Dist: cuda-toolkit[cudart,cublas]==13.0.1; platform_system == 'Linux'\n"
         add("brain", "1.0", files, needs + "Requires-Dist: nvidia-nccl-cu13; os_name == 'nt'\n")
         add("ears", "1.0", {"ears.py": b""}, "Requires-Dist: brain\n")
+        add("pebble", "1.0", {"pebble.py": b""})
 
     return build.made_once(("ecosystem", Path(__file__).read_text()), make)
 
