@@ -42,6 +42,7 @@ def for_later_major(
         "required_plugins": variant.required_plugins,
         "version.major": generation.version.major,
         "needs": generation.needs,
+        "links": variant.links,
     }
     keys |= {f"declare.{name}": c_type for name, c_type in variant.declare.items()}
     if windows := generation.variants.get(("windows", newest.cuda)):

@@ -47,7 +47,7 @@ def render_shims(shims: Sequence[Shim], system: str, output: Path) -> None:
         for name, text in _files_of(shim, catalogue, known).items():
             write_text(output / f"cuda{shim.cuda}" / shim.name / name, text)
     for name in ("shims.cmake", "cudashimShims.cmake"):
-        write_text(output / name, fill(name, shims=present, system=system))
+        write_text(output / name, fill(name, shims=present, catalogue=catalogue, system=system))
 
 
 def render_catalogue(system: str, output: Path) -> None:

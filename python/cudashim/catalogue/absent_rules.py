@@ -26,6 +26,7 @@ RUNTIME_HOOKS = (
 DRIVER_HOOKS = ["get-entry-point", "get-entry-point-with-status"]
 HOOKS = RUNTIME_HOOKS + DRIVER_HOOKS
 MOST_ARGUMENTS = 10
+_QUIET_BY_DEFAULT = ("*[Dd]estroy*", "*[Ff]ree", "*[Cc]lose", "*[Rr]elease")
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,9 @@ class AbsentRules:
     status: str
     code: int
     missing_code: int
+    exit_code: int  # Once the process's end has destroyed the real library.
+    releases: tuple[str, ...]  # Patterns of the functions that only release something.
+    quiet: tuple[str, ...]  # Patterns of other void functions that may do nothing.
     unknown_name: str | None  # Of a code that has none. None is the null pointer.
     types: dict[str, Value]
     functions: dict[str, Rule]
@@ -86,7 +90,9 @@ class AbsentRules:
 
 
 def read_absent_rules(table: Table) -> AbsentRules:
-    table.allow("status code missing_code unknown_name types functions entry_points")
+    table.allow(
+        "status code missing_code exit_code releases quiet unknown_name types functions entry_points"
+    )
     status = shapes.spelling(table.get("status", str, "", shapes.TYPE))
     code = table.number("code", -(2**31), 2**31 - 1, None if status else -1)
     types, functions = table.table("types"), table.table("functions")
@@ -96,6 +102,9 @@ def read_absent_rules(table: Table) -> AbsentRules:
         status=status,
         code=code,
         missing_code=table.number("missing_code", -(2**31), 2**31 - 1, code),
+        exit_code=table.number("exit_code", -(2**31), 2**31 - 1, code),
+        releases=table.items("releases", str, shapes.NAME_PATTERN),
+        quiet=table.items("quiet", str, shapes.NAME_PATTERN, _QUIET_BY_DEFAULT),
         unknown_name=table.get("unknown_name", str, "unknown status code", shapes.LINE) or None,
         types={status: "code", **values} if status else values,
         functions={key: _rule(functions.table(key)) for key in functions.keys(shapes.NAME_PATTERN)},

@@ -1,6 +1,6 @@
 """Reading a library's description. docs/descriptions.md has the format.
 
-Format 1 is the part of format 2 that has no `generation` or `libraries`, so one reader serves both.
+Each format only adds keys to the one before, so one reader serves them all.
 """
 
 import dataclasses
@@ -14,10 +14,10 @@ from .absent_rules import read_absent_rules
 from .generation import Generation, Headers, LinkStub, Variant, Version, VersionQuery
 from .toml_table import Table
 
-FORMAT = 2
+FORMAT = 3
 _VARIANT_KEYS = (
     "soname version_node wheel wheel_versions wheel_folders root_folders roots sibling_roots "
-    "wheel_folder_by_version plugins required_plugins aliases functions declare windows"
+    "wheel_folder_by_version plugins required_plugins aliases links functions declare windows"
 )
 _GENERATION_KEYS = (
     "title driver toolkit consequence cure needs variables toolkit_extra wheel_also_holds "
@@ -173,6 +173,7 @@ def _linux_variant(table: Table, library: str) -> Variant:
         plugins=table.items("plugins", str, shapes.FILE_PATTERN),
         required_plugins=table.items("required_plugins", str, shapes.SONAME.with_choices()),
         aliases=table.items("aliases", str, shapes.SONAME),
+        links=table.items("links", str, shapes.LIBRARY_NAME),
         own_functions=table.items("functions", str, shapes.IDENTIFIER),
         declare=_types(table.table("declare"), shapes.IDENTIFIER),
     )
@@ -191,6 +192,7 @@ def _windows_variant(table: Table, linux: Variant, library: str) -> Variant:
         root_folders=table.items("root_folders", str, shapes.RELATIVE_PATH, linux.root_folders),
         roots=table.items("roots", str, shapes.FOLDER_PATTERN),
         sibling_roots=(),
+        links=(),  # Each import of a DLL names its file, so none comes through another.
         plugins=table.items("plugins", str, shapes.DLL_PATTERN),
         required_plugins=table.items("required_plugins", str, shapes.DLL.with_choices()),
         own_functions=table.items("functions", str, shapes.IDENTIFIER),

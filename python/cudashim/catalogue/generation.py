@@ -23,6 +23,7 @@ class Variant:
     required_plugins: tuple[str, ...]
     declare: dict[str, str]
     aliases: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()  # The libraries that the loader brings in with the real one.
     own_functions: tuple[str, ...] = ()  # Those that this system has beyond the manifest.
     wheel_folder_by_version: dict[str, str] = field(default_factory=dict)
 
