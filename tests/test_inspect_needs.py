@@ -60,6 +60,12 @@ def test_the_functions_that_a_user_of_the_static_form_calls_are_seen(flags):
 
 
 @build.native_only
+def test_a_store_to_a_local_variable_is_not_taken_for_a_call():
+    lookalike = r'asm(".text; mov %rax, -24(%rbp); .long cuGraphLaunch - . - 4");'
+    assert functions(report_on(build.compile_c(USER + lookalike, *DRIVER))) == {"cuda": CALLED}
+
+
+@build.native_only
 def test_the_static_form_meets_the_gates_as_a_linked_library_does():
     code, said = gate(build.compile_c(USER, *DRIVER), "--max-cuda", "11.8")
     assert (code, "CUDA 12.0 for" in said) == (1, True)

@@ -6,8 +6,12 @@ from collections.abc import Collection, Iterator
 
 from .memory import Memory
 
-# A call, a jump, a conditional jump, or the load of an address; and then the distance.
-_X86_RELATIVE = rb"(?:[\xe8\xe9]|\x0f[\x80-\x8f]|\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d])(?=(....))"
+# A call, a jump, a conditional jump, or the load of an address; and then the distance. A move or lea
+# of a local variable, such as -24(%rbp), ends in the byte of a call, and is none.
+_X86_RELATIVE = (
+    rb"(?:[\xe8\xe9](?<![\x89\x8b\x8d][\x45\x4d\x55\x5d\x65\x6d\x75\x7d].)"
+    rb"|\x0f[\x80-\x8f]|\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d])(?=(....))"
+)
 _X86_WIDE_CONSTANT = rb"[\x48\x49][\xb8-\xbf](?=(........))"
 # The last byte of b, bl, adr and adrp.
 _ARM_REFERENCE = rb"(?=(...[\x14-\x17\x94-\x97\x10\x30\x50\x70\x90\xb0\xd0\xf0]))"
