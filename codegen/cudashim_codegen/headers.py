@@ -29,6 +29,7 @@ _LANGUAGES = {"c": "-xc -std=gnu17", "c23": "-xc -std=gnu2x", "c++": "-xc++ -std
 @dataclass
 class Declarations:
     functions: dict[str, Cursor] = field(default_factory=dict)
+    with_cxx_linkage: set[str] = field(default_factory=set)  # Functions that get no shim.
     types: list[Cursor] = field(default_factory=list)  # Enums, structs and typedefs.
     data: set[str] = field(default_factory=set)
     errors: dict[int, str] = field(default_factory=dict)
@@ -157,6 +158,10 @@ class _Reader:
             self._typedef(cursor)
         elif cursor.kind == CursorKind.ENUM_DECL:
             self._enum(cursor, cursor.spelling)
+        elif cursor.kind == CursorKind.NAMESPACE and self._is_in_own_file(cursor):
+            for member in _top_level(cursor):
+                if member.kind in (CursorKind.FUNCTION_DECL, CursorKind.NAMESPACE):
+                    self.read(member)
 
     def finish(self) -> Declarations:
         version = self.generation.version
@@ -173,6 +178,9 @@ class _Reader:
         patterns = self.generation.headers.match
         if patterns:
             return shapes.matches(name, patterns)
+        return self._is_in_own_file(cursor)
+
+    def _is_in_own_file(self, cursor: Cursor) -> bool:
         return Path(cursor.location.file.name).resolve() in self.own_files
 
     def _function(self, cursor: Cursor) -> None:
@@ -181,9 +189,13 @@ class _Reader:
             if _never_returns(cursor):  # Only a later declaration may say so.
                 self.found.functions[name] = cursor
             return
-        if name.startswith("_Z") or not self._is_own(cursor, name):
+        is_mangled = name.startswith("_Z")
+        if not self._is_own(cursor, cursor.spelling if is_mangled else name):
             return
         if cursor.linkage != cindex.LinkageKind.EXTERNAL or _is_inline(cursor):
+            return
+        if is_mangled:
+            self.found.with_cxx_linkage.add(cursor.spelling)
             return
         if not shapes.IDENTIFIER.fits(name):
             place = cursor.location

@@ -49,6 +49,11 @@ def scan(
     nodes = dict.fromkeys([*declared.functions, *variant.declare], node) | nodes
     if not declared.functions and not (exports and exports.functions):
         headers = ", ".join(generation.headers.files)
+        if declared.with_cxx_linkage:
+            raise UserError(
+                f"the functions in {headers}, such as {min(declared.with_cxx_linkage)}, have C++ "
+                'linkage, and a shim forwards only those with C linkage (extern "C")'
+            )
         raise UserError(f"no function of {generation.name} is declared in {headers}")
 
     functions = {}
