@@ -43,7 +43,7 @@ target_include_directories(${cudashim_options} INTERFACE "${CUDASHIM_ROOT}/inclu
   "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}" "${CUDASHIM_ROOT}/src/os/${CUDASHIM_SYSTEM}")
 # Nothing here may call libstdc++, and the static form must link whatever the user's compiler.
 set(cudashim_cxx_flags
-  -Os -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-lto -fasynchronous-unwind-tables
+  -Os -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-lto
   -U_GLIBCXX_ASSERTIONS -U_GLIBCXX_DEBUG -D_GLIBCXX_NO_ASSERTIONS -Wall -Wextra)
 target_compile_options(${cudashim_options} INTERFACE
   "-ffile-prefix-map=${CUDASHIM_ROOT}=." "$<$<COMPILE_LANGUAGE:CXX>:${cudashim_cxx_flags}>")
@@ -69,18 +69,34 @@ function(cudashim_install)
   endif()
 endfunction()
 
-function(cudashim_add_objects target)
-  list(TRANSFORM ARGN REPLACE "(.+)" "${CUDASHIM_ROOT}/src/\\1/*.cpp")
+function(cudashim_glob_sources result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${CUDASHIM_ROOT}/src/\\1.cpp")
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  add_library(${target} OBJECT ${sources})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+function(cudashim_add_objects name)
+  set(target ${CUDASHIM_PREFIX}_${name})
+  add_library(${target} OBJECT ${ARGN})
   target_link_libraries(${target} PRIVATE ${cudashim_options})
   # One translation unit is smaller, and quicker to build.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-cudashim_add_objects(${CUDASHIM_PREFIX}_core support parse os/${CUDASHIM_SYSTEM}/parse os/${CUDASHIM_SYSTEM} search bind)
-cudashim_add_objects(${CUDASHIM_PREFIX}_runtime runtime)
-cudashim_add_objects(${CUDASHIM_PREFIX}_driver driver)
+# Other libraries' constructors run inside the core, and a backtrace or an exception has to get
+# through it. The helpers only list and read files. They go without unwind tables, which would be a
+# tenth of what the static form adds to a program. Debuggers follow their frame pointers.
+cudashim_glob_sources(core bind/* search/search search/loading search/driver
+  os/${CUDASHIM_SYSTEM}/loading os/${CUDASHIM_SYSTEM}/preloaded_tools)
+cudashim_glob_sources(helpers support/* parse/* os/${CUDASHIM_SYSTEM}/parse/* os/${CUDASHIM_SYSTEM}/* search/*)
+list(REMOVE_ITEM helpers ${core})
+cudashim_add_objects(core ${core})
+cudashim_add_objects(helpers ${helpers})
+set_target_properties(${CUDASHIM_PREFIX}_helpers PROPERTIES _cudashim_without_unwind_tables ON)
+foreach(part IN ITEMS runtime driver)
+  cudashim_glob_sources(sources ${part}/*)
+  cudashim_add_objects(${part} ${sources})
+endforeach()
 
 # For a build of many shims, whose tables would spend most of their time reading the same headers.
 function(cudashim_precompile_headers)
@@ -127,7 +143,7 @@ function(cudashim_add_shim)
     target_precompile_headers(${target}_tables REUSE_FROM ${CUDASHIM_PREFIX}_headers)
   endif()
   set(parts "${CUDASHIM_ROOT}/src/arch/${CUDASHIM_CPU}/trampolines.S" $<TARGET_OBJECTS:${target}_tables>)
-  foreach(part IN ITEMS core ${shim_HOOKS})
+  foreach(part IN ITEMS core helpers ${shim_HOOKS})
     list(APPEND parts $<TARGET_OBJECTS:${CUDASHIM_PREFIX}_${part}>)
   endforeach()
 

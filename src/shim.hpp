@@ -7,6 +7,7 @@
 #include "bind/api.hpp"
 #include "bind/binding.hpp"
 #include "bind/library.hpp"
+#include "bind/lifetime.hpp"
 #include "bind/outcome.hpp"
 #include "bind/shared_data.hpp"
 #include "bind/slots.hpp"

@@ -79,8 +79,8 @@ def test_error_names_come_from_the_headers_and_our_own_code_explains(machine, fo
     assert (memory[0], memory[3]) == ("cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY")
     assert (no_device[0], no_device[3]) == ("cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE")
     assert no_device[1] == (
-        "cudashim: libcudart.so.13 not found; the GPU will not be used. Install it (pip install "
-        "nvidia-cuda-runtime) or set CUDASHIM_PATH. CUDASHIM_LOG=debug lists every place tried."
+        "cudashim: libcudart.so.13 not found; the GPU will not be used. Install the CUDA 13 "
+        "toolkit or set CUDASHIM_PATH. CUDASHIM_LOG=debug lists every place tried."
     )
     assert "libcuda.so.1 not found" in no_device[4]
     assert uninitialised[4] == no_device[4]
@@ -182,9 +182,35 @@ def test_require_leaves_other_libraries_and_found_ones_alone(machine):
     assert lines == ["loaded 1", "1", "100"]
 
 
-@pytest.mark.parametrize("variable", ["CUDASHIM_REQUIRE", "CUDASHIM_DISABLE"])
-def test_a_misspelt_library_gets_one_warning_from_all_shims_together(machine, probe, variable):
-    done = machine.run(probe, "runtime", "driver", "load", **{variable: "nccl, cudrt,off"})
-    assert done.stdout.split() == ["100", "100", "0"]
-    (line,) = done.stderr.splitlines()
-    assert line.startswith(f"cudashim: unknown library: cudrt in {variable}.")
+@pytest.mark.parametrize("value", ["gpu", "cudart, cudrt", "device=1", "2"])
+@pytest.mark.parametrize("found", [True, False], ids=["found", "absent"])
+def test_a_mistyped_requirement_stops_and_names_the_right_words(machine, probe, value, found):
+    env = {"CUDASHIM_REQUIRE": value, "CUDASHIM_PATH": build.fake(1).parent if found else ""}
+    done = machine.run(probe, "runtime", check=False, CUDASHIM_LOG="off", **env)
+    assert done.returncode == 128 + signal.SIGABRT
+    assert f"CUDASHIM_REQUIRE has the unknown word '{value.split()[-1]}'" in done.stderr
+    assert {"device", "1", "cudart", "nccl"} <= set(done.stderr.split())
+
+
+def test_a_plus_marks_a_library_of_the_users_own(machine):
+    assert machine.output(build.probe(), "runtime", CUDASHIM_REQUIRE="+widget") == ["100"]
+    done = machine.run(build.probe(), "runtime", check=False, CUDASHIM_REQUIRE="+cudart")
+    assert "Stopping, as CUDASHIM_REQUIRE asks" in done.stderr
+
+
+def test_a_mistyped_name_to_disable_gets_one_warning(machine, probe):
+    done = machine.run(probe, "runtime", "load", CUDASHIM_DISABLE="nccl, cudrt,off")
+    assert done.stdout.split() == ["100", "0"]
+    assert done.stderr == "cudashim: unknown library: cudrt in CUDASHIM_DISABLE.\n"
+
+
+@build.native_only
+def test_pip_is_the_cure_only_in_a_program_that_would_find_the_wheel(machine, form):
+    source = "int puts(const char*); const char* cudaGetErrorString(int);\n"
+    source += "int run(void) { return puts(cudaGetErrorString(100)) < 0; }\n"
+    module = build.shared_library(source, "libmodule.so", *build.link(form, "cudart"))
+    host, cure = build.compile_c("host.c"), "Install it (pip install nvidia-cuda-runtime) or set"
+    assert "Install the CUDA 13 toolkit or set" in machine.output(host, module)[0]
+    assert cure in machine.python("-c", f"import ctypes; ctypes.CDLL('{module}').run()").stdout
+    in_a_wheel = machine.put("lib/python3.12/site-packages/pkg/libmodule.so", module)
+    assert cure in machine.output(host, in_a_wheel)[0]

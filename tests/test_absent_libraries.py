@@ -56,7 +56,17 @@ WRITE_THOUGH_FAILING = (
     r"|cudnnCreate|cusolver(Dn|Sp)Create|cublasAlloc|cuptiDevice(Supported|VirtualizationMode)"
     r"|nvshmem_info_get_\w+|nvshmemx_vendor_get_version_info"
 )
+# Void functions that only release or annotate. The others stop the process.
+MAY_DO_NOTHING = (
+    r"\w*([Dd]estroy|[Ff]ree|_finalize|_cleanup|Deregister|_unregister)\w*|nvtx\w+|cublasXerbla|nvshmem_debug_\w+"
+    r"|fftw\w*_(print_plan|set_timelimit|wisdom_\w+_file)|p?nccl(ResetDebugInit|ParamDumpAll)"
+)
 OTHERS = [(name, cuda) for name, cuda in catalogue.SHIMS if name not in ("cuda", "cudart")]
+
+
+def stops(function):
+    is_excused = re.fullmatch(f"{MAY_DO_NOTHING}|{WRITE_THOUGH_FAILING}|{QUERY}", function.name)
+    return function.kind == "unknown" or (function.type == "void" and not is_excused)
 
 
 def expected_number(shim, function):
@@ -79,8 +89,8 @@ def test_every_function_returns_its_failure_value_or_answers_a_query(machine, na
     answers, errors = absent.call_everything(machine, build.FORMS[cuda % 3], name, cuda)
     for function in functions.values():
         answer = answers[function.name]
-        if function.kind == "unknown":
-            assert answer == signal.SIGABRT
+        if stops(function):
+            assert answer == signal.SIGABRT, function
             assert f"cudashim: {function.name} cannot be forwarded" in errors
             continue
         is_query = re.fullmatch(QUERY, function.name) and function.type != "size_t"
@@ -95,7 +105,7 @@ def test_every_function_returns_its_failure_value_or_answers_a_query(machine, na
             assert (answer.word if is_wide else answer.code) == expected_number(shim, function), (
                 function
             )
-    assert errors.count("Stopping") == sum(each.kind == "unknown" for each in functions.values())
+    assert errors.count("Stopping") == sum(map(stops, functions.values()))
     assert_printed_results(machine, shim)
 
 
@@ -170,7 +180,7 @@ def test_names_come_from_the_enum_and_our_code_explains(machine):
     )
     assert (name, other) == ("CUBLAS_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_EXECUTION_FAILED")
     assert "libcublas.so.13 not found" in ours
-    assert "pip install nvidia-cublas)" in ours
+    assert "Install the CUDA 13 toolkit" in ours
 
 
 @pytest.mark.parametrize(

@@ -69,8 +69,7 @@ def test_a_shim_needs_only_the_c_library_and_is_hardened(name, cuda):
     for path in shared_forms(name, cuda):
         facts = elf.readelf(path, "--dynamic", "--program-headers", "--notes")
         assert set(elf.dynamic(path, "NEEDED")) <= C_LIBRARY
-        assert not re.search(r"\((INIT|FINI_ARRAY|TEXTREL|RPATH|RUNPATH)\)", facts)
-        assert ("(INIT_ARRAY)" in facts) == (name == "cutensor" or name.startswith("cudnn_"))
+        assert not re.search(r"\((INIT|TEXTREL|RPATH|RUNPATH)\)", facts)
         assert not elf.has_executable_stack(path)
         for mark in (
             "NOW NODELETE",

@@ -195,7 +195,20 @@ def test_no_layer_includes_one_above_it():
             assert layers.index(used) <= layers.index(own), file
 
 
-def test_the_generator_knows_every_name_that_a_shim_takes_from_the_c_library():
+def test_a_shim_imports_only_public_names_and_the_generator_knows_them():
+    lines = (build.ROOT / "tests/public_imports.txt").read_text().splitlines()
+    public = {name for line in lines for name in line.partition("#")[0].split()}
+    assert public == render.USED_BY_SHIMS
+    assert not [
+        name for name in public if re.search("_create$|clone|^fork", name) and "key" not in name
+    ]
     for shim in shipped():
-        table = elf.readelf(shim.file("dropin"), "--dyn-syms")
-        assert set(re.findall(r" UND (\w+)", table)) <= render.USED_BY_SHIMS, shim.name
+        for form in ("dropin", "private"):
+            table = elf.readelf(shim.file(form), "--dyn-syms")
+            assert set(re.findall(r" UND (\w+)", table)) <= public, shim.name
+            assert "GLIBC_PRIVATE" not in table
+
+
+def test_the_source_starts_no_thread_and_looks_up_only_pythons_public_names():
+    source = "".join(file.read_text() for file in build.ROOT.glob("src/**/*.?pp"))
+    assert not re.findall(r"SYS_clone|SYS_v?fork|CreateThread|_beginthread|\"_Py\w+", source)

@@ -11,6 +11,7 @@ from support.python import cudashim
 pytestmark = [build.native_only, build.needs_no_build]
 
 EXAMPLE = build.ROOT / "examples/description"
+ARCHIVE = "libshim_widget.a"
 LIBRARY = """
 #include <stdarg.h>
 #include <stdio.h>
@@ -231,15 +232,43 @@ def test_bool_is_a_type_and_a_function_that_never_returns_stops(machine, descrip
         void widgetOnExit(void (*handler)(void) __attribute__((__noreturn__)));
     """
     edit(description.with_name("widget.h"), "#endif", f"{declarations}\n#endif")
-    edit(description, "[absent.types]", "[absent.types]\nbool = true")
+    edit(description, "[absent.types]", 'quiet = ["widgetOnExit"]\n[absent.types]\nbool = true')
     generate(description)
-    shim = built(machine.home / "out") / "libshim_widget.a"
+    shim = built(machine.home / "out") / ARCHIVE
     for name in ("widgetDie", "widgetQuit", "widgetPanic"):
         main = f'#include "widget.h"\nint main(void) {{ widgetOnExit(0); if (widgetReady()) {name}(); }}'
         machine.run("cc", "-I", description.parent, machine.put("main.c", main.encode()), shim)
         done = machine.run("./a.out", check=False)
         assert done.returncode == 128 + signal.SIGABRT
-        assert f"{name} cannot be forwarded, and never returns" in done.stderr
+        assert f"{name} cannot be forwarded, and has no way to report that" in done.stderr
+
+
+def test_a_function_that_returns_a_vector_is_forwarded_or_stops(machine, description):
+    declarations = """
+        typedef float widgetColour __attribute__((vector_size(16)));
+        widgetColour widgetPaint(void);
+    """
+    edit(description.with_name("widget.h"), "#endif", f"{declarations}\n#endif")
+    assert 'give that type the value "stop"' in generate(description, check=False).stderr
+    edit(description, "[absent.types]", '[absent.types]\nwidgetColour = "stop"')
+    generate(description)
+    main = machine.put(
+        "main.c", b'#include "widget.h"\nint main(void) { return widgetPaint()[3]; }'
+    )
+    machine.run("cc", "-I", description.parent, main, built(machine.home / "out") / ARCHIVE)
+    code = declarations + "widgetColour widgetPaint(void) { return (widgetColour){1, 2, 3, 4}; }"
+    real = build.shared_library(code, "libwidget.so.2")
+    assert machine.run("./a.out", check=False, CUDASHIM_PATH=real.parent).returncode == 4
+    done = machine.run("./a.out", check=False)
+    assert done.returncode == 128 + signal.SIGABRT
+    assert "widgetPaint cannot be forwarded" in done.stderr
+
+
+@pytest.mark.parametrize("scope", ["{}", "namespace acme {{ namespace v2 {{ {} }} }}"])
+def test_a_header_with_cxx_linkage_is_refused_with_the_reason(description, scope):
+    description.with_name("widget.h").write_text(scope.format("int widgetCount(int*);"))
+    edit(description, "[headers]", '[headers]\nlanguage = "c++"')
+    assert "such as widgetCount, have C++ linkage" in generate(description, check=False).stderr
 
 
 def test_an_older_symbol_version_is_refused_unless_the_description_gives_it_up(

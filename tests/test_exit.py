@@ -1,8 +1,9 @@
-"""Calls at the end of the process, each beside the same program linked directly."""
+"""Calls at the end of the process. test_exit_races.py has those of other threads."""
 
 import pytest
 
-from support import build, nvidia
+from cudashim.catalogue import shapes
+from support import build, catalogue, nvidia
 
 MOMENTS = ["run", "atexit", "global", "marked"]
 # Each of its ways of being destroyed makes later calls crash.
@@ -16,6 +17,7 @@ static struct Global {
 } global;
 __attribute__((destructor)) static void end() { by_marked = nullptr; }
 extern "C" int FUNCTION() { return *by_global & *by_marked; }
+extern "C" int cudaFree() { return FUNCTION(); }
 """
 SHOW = r"""
 #include <cstdio>
@@ -49,18 +51,59 @@ def user(calls, link, *flags, module=None):
     return build.compile_c(source, main, "-DPROGRAM", *flags, *link, cxx=True)
 
 
-def at_each_moment(*lines):
-    return [line for moment in MOMENTS for line in (moment, *lines)]
+def answers(lines):
+    """What the calls gave at each moment, and when the library was destroyed."""
+    return " ".join(line.rpartition(": ")[2] for line in lines)
+
+
+DESTROYED_FIRST = "run 7 library destroyed atexit 4 global 4 marked 4"
 
 
 @pytest.mark.parametrize("flags", [(), ("-no-pie",)], ids=["pie", "no-pie"])
-def test_the_library_outlives_a_programs_globals_and_is_destroyed_once(machine, form, flags):
-    program = user(SYNCHRONISE, build.link(form, "cudart"), *flags)
-    assert (
-        machine.output(program, CUDASHIM_PATH=fragile().parent)
-        == machine.output(user(SYNCHRONISE, directly(fragile()), *flags))
-        == [*at_each_moment("cudaDeviceSynchronize: 7"), "library destroyed"]
+def test_once_the_library_is_destroyed_only_calls_that_release_succeed(machine, form, flags):
+    program = user(SYNCHRONISE + "SHOW(cudaFree, a);", build.link(form, "cudart"), *flags)
+    assert answers(machine.output(program, CUDASHIM_PATH=fragile().parent)) == (
+        "run 7 7 library destroyed atexit 4 0 global 4 0 marked 4 0"
     )
+
+
+def test_loading_it_before_a_global_gives_the_order_of_direct_linking(machine, form):
+    early = "#include <cudashim.h>\n"
+    early += (
+        "__attribute__((constructor(200))) static void start(void) { cudashim_cudart_load(); }\n"
+    )
+    loader = build.compile_c(early, "-c", "-fPIC", name="early.o")
+    program = user(SYNCHRONISE, (loader, *build.link(form, "cudart")))
+    lines = machine.output(program, CUDASHIM_PATH=fragile().parent, SKIP_MARKED=1)
+    assert lines == machine.output(user(SYNCHRONISE, directly(fragile())), SKIP_MARKED=1)
+    assert answers(lines) == "run 7 atexit 7 global 7 library destroyed"
+
+
+@pytest.mark.parametrize("moment", MOMENTS[1:])
+def test_the_exiting_thread_may_make_the_very_first_call(machine, form, moment):
+    program = user(f"AT_ONE_MOMENT {SYNCHRONISE}", build.link(form, "cudart"))
+    lines = machine.output(program, CUDASHIM_PATH=fragile().parent, MOMENT=moment)
+    assert f"{moment} 7" in answers(lines)
+
+
+def test_a_void_function_does_nothing_at_the_end_and_says_so(machine, form):
+    real = fragile("libcufftw.so.12", "fftw_execute")
+    calls = """void execute() asm("fftw_execute"), destroy() asm("fftw_destroy_plan");
+        execute(); if (n++) destroy();"""
+    done = machine.run(user(calls, build.link(form, "cufftw")), CUDASHIM_PATH=real.parent)
+    assert done.stderr == "cudashim: fftw_execute does nothing: the process is ending.\n"
+
+
+@catalogue.every_shim
+def test_functions_that_destroy_count_as_releasing_and_none_that_create(name, cuda):
+    shim = catalogue.shim(name, cuda)
+    rules = shim.generation.absent
+    releases = [each for each in shim.manifest.functions if shapes.matches(each, rules.releases)]
+    destroys = [each for each in shim.manifest.functions if each.endswith("Destroy")]
+    outlive_the_process = {"nvmlComputeInstanceDestroy", "nvmlGpuInstanceDestroy"}
+    assert set(destroys) - outlive_the_process <= set(releases)
+    assert outlive_the_process.isdisjoint(releases)
+    assert not [each for each in releases if "Create" in each or "Alloc" in each]
 
 
 KEEPER = r"""
@@ -81,48 +124,25 @@ def modules(link):
     return [user(SYNCHRONISE, link, module=f"lib{name}.so") for name in "ab"]
 
 
-def test_it_outlives_modules_that_were_opened_before_and_after_it(machine, form):
+def test_no_module_reaches_it_after_it_is_destroyed(machine, form):
     opened = modules(build.link(form, "cudart"))
     lines = machine.output(build.compile_c(KEEPER), *opened, CUDASHIM_PATH=fragile().parent)
-    assert (lines.count("cudaDeviceSynchronize: 7"), lines[-1]) == (8, "library destroyed")
+    assert answers(lines).startswith("run 7 run 7 ")
+    assert answers(lines).endswith("library destroyed atexit 4 global 4 marked 4 marked 4")
 
 
-def test_a_copy_that_other_code_opened_meanwhile_outlives_the_module_too(machine, form):
+def test_a_first_call_at_exit_stays_out_of_a_copy_that_other_code_opened(machine, form):
     module = modules(build.link(form, "cudart"))[0]
-    lines = machine.output(build.compile_c(KEEPER), f"-{module}", f"-{fragile()}", module)
-    assert lines == [*at_each_moment("cudaDeviceSynchronize: 7"), "library destroyed"]
+    lines = machine.output(build.compile_c(KEEPER), f"-{module}", f"-{fragile()}")
+    assert answers(lines) == "library destroyed global 4 marked 4"
 
 
-def test_what_the_library_needs_outlives_its_users_too(machine, form):
+def test_no_call_reaches_what_the_library_needs_after_that_is_destroyed(machine, form):
     inner = fragile("libinner.so", "inner")
     source = "int inner(void); int cudaDeviceSynchronize(void) { return inner(); }\n"
     outer = build.shared_library(source, "libcudart.so.13", *directly(inner))
     lines = machine.output(user(SYNCHRONISE, build.link(form, "cudart")), CUDA_HOME=outer.parent)
-    assert lines == [*at_each_moment("cudaDeviceSynchronize: 7"), "library destroyed"]
-
-
-# As NVIDIA's runtime does: the first call adds a handler, after which calls give 4.
-UNLOADING = r"""
-#include <stdlib.h>
-static int state;
-static void unload(void) { state = 4; }
-static void nothing(void) {}
-__attribute__((constructor)) static void start(void) { atexit(nothing); }
-int cudaDeviceSynchronize(void) { if (state == 0) atexit(unload), state = 7; return state; }
-"""
-
-
-def test_a_handler_that_the_library_adds_in_use_keeps_its_place(machine, form):
-    real = build.shared_library(UNLOADING, "libcudart.so.13")
-
-    def output(link, **env):
-        first, second = modules(link)
-        opened = [f"-{first}", f"-{second}", first, second]
-        return machine.output(build.compile_c(KEEPER), *opened, **env)
-
-    direct = output(directly(real))
-    assert "cudaDeviceSynchronize: 4" in direct
-    assert output(build.link(form, "cudart"), CUDASHIM_PATH=real.parent) == direct
+    assert answers(lines) == DESTROYED_FIRST
 
 
 def test_a_module_may_be_closed_before_the_end(machine, form):
@@ -134,8 +154,61 @@ def test_a_module_may_be_closed_before_the_end(machine, form):
 def test_a_forked_child_ends_in_the_same_order(machine):
     calls = SYNCHRONISE + "if (!n++) { std::fflush(0); if (fork()) wait(0); }"
     lines = machine.output(user(calls, build.link("private", "cudart")), CUDA_HOME=fragile().parent)
-    ending = [*at_each_moment("cudaDeviceSynchronize: 7")[2:], "library destroyed"]
-    assert lines[2:] == 2 * ending
+    assert answers(lines) == DESTROYED_FIRST + DESTROYED_FIRST.removeprefix("run 7")
+
+
+MAIN_THREAD_ENDS = r"""
+#include <pthread.h>
+#include <stdio.h>
+int cudaDeviceSynchronize(void);
+static pthread_t first;
+static void* call(void* unused) {
+  pthread_join(first, NULL);
+  printf("%d\n", cudaDeviceSynchronize());
+  return unused;
+}
+int main(void) {
+  pthread_t thread;
+  first = pthread_self();
+  pthread_create(&thread, NULL, call, NULL);
+  pthread_exit(NULL);
+}
+"""
+
+
+@build.native_only
+def test_the_end_of_the_main_thread_is_not_that_of_the_process(machine, form):
+    program = build.compile_c(MAIN_THREAD_ENDS, *build.link(form, "cudart"))
+    assert machine.output(program, CUDASHIM_PATH=fragile().parent) == ["7", "library destroyed"]
+
+
+NEVER_LOADS = r"""
+#include <unistd.h>
+__attribute__((constructor)) static void start(void) { write(9, "", 1); for (;;) pause(); }
+int cudaDeviceSynchronize(void) { return 0; }
+"""
+IMPATIENT = r"""
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+void* cudaDeviceSynchronize(void*);
+static void leave(void) { _exit(3); }
+int main(void) {
+  int ends[2];
+  pthread_t thread;
+  atexit(leave);  /* The loader's own handler would wait for its lock. */
+  pipe(ends), dup2(ends[1], 9);
+  pthread_create(&thread, NULL, cudaDeviceSynchronize, NULL);
+  return read(ends[0], ends, 1);
+}
+"""
+
+
+@build.native_only
+def test_exit_does_not_wait_for_a_load_without_end(machine):
+    real = build.shared_library(NEVER_LOADS, "libcudart.so.13")
+    program = build.compile_c(IMPATIENT, *build.link("private", "cudart"))
+    assert machine.run(program, check=False, CUDASHIM_PATH=real.parent).returncode == 3
 
 
 REOPENER = r"""
@@ -166,28 +239,16 @@ def test_a_static_plugin_that_meets_a_missing_function_leaks_no_thread_key(machi
     assert machine.output(build.compile_c(REOPENER), plugin, **env) == ["loaded 1", "1100 0"]
 
 
-# NVRTC and CUPTI make globals in use, and crash at the end if they have been used, however linked.
+# For each real library: what makes an object, what destroys it, and what the first gives at the end.
 REAL_CALLS = {
-    "cudart": "SHOW(cudaFree, a); SHOW(cudaDeviceReset); SHOW(cudaDriverGetVersion, &n);",
-    "cuda": "SHOW(cuInit, 0); SHOW(cuDriverGetVersion, &n); SHOW(cuCtxSynchronize);",
-    "nvrtc": """SHOW(nvrtcCreateProgram, &a, "__global__ void k() {}", "k.cu", 0, b, b);
-        AT_ONE_MOMENT SHOW(nvrtcCompileProgram, a, 0, b); SHOW(nvrtcDestroyProgram, &a);""",
-    "nvJitLink": """const char* options[] = {"-arch=sm_80"};
-        char ptx[] = ".version 8.0\\n.target sm_80\\n.address_size 64\\n.visible .entry k() { ret; }";
-        SHOW(__nvJitLinkCreate_13_0, &a, 1, options);
-        SHOW(__nvJitLinkAddData_13_0, a, 2, ptx, sizeof ptx, "k");
-        SHOW(__nvJitLinkComplete_13_0, a); SHOW(__nvJitLinkDestroy_13_0, &a);""",
-    "curand": """unsigned numbers[4]; if (a) SHOW(curandDestroyGenerator, a);
-        SHOW(curandCreateGeneratorHost, &a, 100); SHOW(curandGenerate, a, numbers, 4L);""",
-    "cudnn": """if (a) SHOW(cudnnDestroyTensorDescriptor, a);
-        SHOW(cudnnCreateTensorDescriptor, &a); SHOW(cudnnCreate, &b);""",
-    "cublas": "SHOW(cublasCreate_v2, &a); SHOW(cublasDestroy_v2, b);",
-    "cublasLt": """if (a) SHOW(cublasLtMatmulPreferenceDestroy, a);
-        SHOW(cublasLtMatmulPreferenceCreate, &a); SHOW(cublasLtCreate, &b);""",
-    "cusparse": """if (a) SHOW(cusparseDestroyMatDescr, a);
-        SHOW(cusparseCreateMatDescr, &a); SHOW(cusparseCreate, &b);""",
-    "cupti": "SHOW(cuptiGetVersion, &n); AT_ONE_MOMENT SHOW(cuptiActivityFlushAll, 0);",
-    "cufile": "SHOW(cuFileGetVersion, &n); SHOW(cuFileUseCount);",
+    "cudart": ("cudaMalloc, &a, 8L", "cudaFree, a", 4),
+    "cuda": ("cuMemAlloc_v2, &a, 8L", "cuMemFree_v2, a", 4),
+    "nvrtc": ('nvrtcCreateProgram, &a, "", "k.cu", 0, b, b', "nvrtcDestroyProgram, &a", 11),
+    "curand": ("curandCreateGeneratorHost, &a, 100", "curandDestroyGenerator, a", 101),
+    "cudnn": ("cudnnCreateTensorDescriptor, &a", "cudnnDestroyTensorDescriptor, a", 1001),
+    "cublas": ("cublasCreate_v2, &a", "cublasDestroy_v2, a", 1),
+    "cublasLt": ("cublasLtMatmulPreferenceCreate, &a", "cublasLtMatmulPreferenceDestroy, a", 1),
+    "cusparse": ("cusparseCreateMatDescr, &a", "cusparseDestroyMatDescr, a", 1),
 }
 
 
@@ -197,18 +258,15 @@ REAL_CALLS = {
     [(name, build.FORMS[index % 3]) for index, name in enumerate(REAL_CALLS)]
     + [("cudart", form) for form in build.FORMS[1:]],
 )
-def test_a_real_library_answers_at_the_end_as_when_linked_directly(machine, name, form):
+def test_an_object_of_a_real_library_can_be_destroyed_at_the_end(machine, name, form):
+    create, destroy, code = REAL_CALLS[name]
+    calls = f"if (n++) SHOW({destroy}); SHOW({create});"
     real = nvidia.real(name)
-    env = {"LD_LIBRARY_PATH": f"{nvidia.driver().parent}:{real.parent}"}
-
-    def outputs(link, moment):
-        env["MOMENT"] = moment
-        module = user(REAL_CALLS[name], link, module="libuser.so")
-        code = f"import ctypes; ctypes.CDLL('{module}').run()"
-        in_python = machine.python("-c", code, SKIP_MARKED=1, **env)
-        return machine.run(user(REAL_CALLS[name], link), **env).stdout, in_python.stdout
-
-    for moment in ["atexit", "global"] if "MOMENT" in REAL_CALLS[name] else [""]:
-        direct = outputs(directly(real), moment)
-        assert all(each in output for each in MOMENTS[:3] for output in direct)
-        assert outputs(build.link(form, name), moment) == direct
+    env = {"LD_LIBRARY_PATH": nvidia.driver().parent} if name != "cuda" else {}
+    env["CUDASHIM_PATH"] = real.parent
+    in_run = answers(machine.output(user(calls, directly(real)), **env)[:2])
+    expected = f"{in_run} atexit 0 {code} global 0 {code} marked 0 {code}"
+    assert answers(machine.output(user(calls, build.link(form, name)), **env)) == expected
+    module = user(calls, build.link(form, name), module="libuser.so")
+    in_python = machine.python("-c", f"import ctypes; ctypes.CDLL('{module}').run()", **env)
+    assert answers(in_python.stdout.splitlines()) == expected

@@ -54,7 +54,8 @@ def test_headers_alone_give_an_answer_for_every_function_of_every_library(name, 
     fallbacks = plan_fallbacks(Shim(source.shim.generation, cuda, scanned=manifest))
     assert all(
         fallbacks.by_name[fallbacks.of_function[name]].library_missing
-        for name in manifest.functions
+        for name, function in manifest.functions.items()
+        if function.kind != "void"
     )
 
 

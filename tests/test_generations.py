@@ -50,7 +50,9 @@ def test_a_generations_own_name_means_it_alone(machine):
 )
 def test_the_cure_is_bounded_and_the_other_generation_is_named(machine, name, bounds, other):
     explanation = machine.run(program(name), CUDASHIM_PATH=fake(other).parent).stdout
-    assert f'(pip install "nvidia-cudss-cu13{bounds}")' in explanation
+    assert f"Install cuDSS {1 - other} for CUDA 13" in explanation
+    in_a_wheel = machine.put("lib/python3.12/site-packages/pkg/program", program(name))
+    assert f'(pip install "nvidia-cudss-cu13{bounds}")' in machine.run(in_a_wheel).stdout
     assert f"Skipped {fake(other)} (another major release)" in explanation
 
 

@@ -60,6 +60,45 @@ def test_cudnns_front_that_another_wheel_loaded_alone_gives_way_to_a_whole_one(m
 
 
 @build.native_only
+@pytest.mark.parametrize("mode", ["RTLD_LOCAL", "RTLD_GLOBAL"])
+@pytest.mark.parametrize("is_deleted", [False, True], ids=["kept", "deleted"])
+def test_a_whole_cudnn_in_site_packages_answers_though_a_front_is_loaded(
+    machine, form, mode, is_deleted
+):
+    python, site = make_venv(machine)
+    for part in ("", "_graph", "_ops"):
+        name = f"libcudnn{part}.so.9"
+        machine.link(site / "nvidia/cudnn/lib" / name, nvidia.library("cudnn").with_name(name))
+    front = machine.put(site / "other.libs/libcudnn-74a4c495.so.9.1.0", nvidia.library("cudnn"))
+    build.run(build.tool("patchelf"), "--set-soname", front.name, front)
+    source = "int cudnnCreateTensorDescriptor(void**);\n"
+    source += f"int run(void) {{ void* object; return {CUDNN_WORK}; }}\n"
+    module = build.shared_library(source, "libmodule.so", *build.link(form, "cudnn"))
+    code = f"import ctypes, os\nctypes.CDLL('{front}', ctypes.{mode})\n"
+    code += f"os.remove('{front}')\n" * is_deleted + f"print(ctypes.CDLL('{module}').run())"
+    assert machine.output(python, "-c", code) == ["0"]
+
+
+@build.native_only
+def test_a_wheel_whose_files_are_links_finds_its_neighbours_as_with_hard_links(machine, form):
+    """As after `uv pip install --link-mode symlink`: each package's files lie in a folder apart."""
+    python, site = make_venv(machine)
+    source = "#include <dlfcn.h>\n"
+    source += 'int cudnnCreate(void) { return dlopen("libcublasLt.so.13", RTLD_NOW) ? 7 : 8; }\n'
+    wheels = {
+        "cudnn": build.shared_library(source, "libcudnn.so.9", "-Wl,-rpath,$ORIGIN/../../cu13/lib"),
+        "cu13": answering("libcublasLt.so.13", "cublasLtCreate", 0),
+    }
+    for folder, file in wheels.items():
+        path = f"nvidia/{folder}/lib/{file.name}"
+        machine.link(site / path, machine.put(f"archive/{folder}/{path}", file))
+    source = "int cudnnCreate(void);\nint run(void) { return cudnnCreate(); }\n"
+    module = build.shared_library(source, "libmodule.so", *build.link(form, "cudnn"))
+    code = f"import ctypes; print(ctypes.CDLL('{module}').run())"
+    assert machine.output(python, "-c", code) == ["7"]
+
+
+@build.native_only
 def test_a_loaded_copy_gets_the_plugins_beside_it(machine):
     front = machine.put("cudnn/libcudnn.so.9", nvidia.library("cudnn"))
     build.run(build.tool("patchelf"), "--remove-rpath", front)

@@ -1,5 +1,7 @@
 """Where direct linking would find a copy, that copy answers. test_differential.py tries more."""
 
+from pathlib import Path
+
 import pytest
 
 from support import build, elf
@@ -82,13 +84,11 @@ def test_origin_may_be_followed_by_a_dot(machine, form):
 
 @build.native_only
 @pytest.mark.parametrize("tunables", ["", "glibc.cpu.hwcaps=-AVX2", "glibc.cpu.hwcaps=-SSE4_2"])
-@pytest.mark.parametrize("cached", [False, True], ids=["path", "cache"])
-def test_the_build_for_this_cpus_level_wins_as_the_loader_sees_it(machine, tunables, cached):
+def test_in_the_cache_the_build_for_this_cpus_level_wins_as_the_loader_sees_it(machine, tunables):
     for folder in ["", *(f"glibc-hwcaps/x86-64-v{level}" for level in (2, 3, 4))]:
         machine.install(f"/opt/lib/{folder}", copy())
-    env = {"GLIBC_TUNABLES": tunables, "LD_LIBRARY_PATH": "" if cached else "/opt/lib"}
-    if cached:
-        machine.set_cache("/opt/lib")
+    env = {"GLIBC_TUNABLES": tunables}
+    machine.set_cache("/opt/lib")
     source = (
         "int cudaDeviceSynchronize(void);\nint main(void) { return cudaDeviceSynchronize(); }\n"
     )
@@ -96,6 +96,25 @@ def test_the_build_for_this_cpus_level_wins_as_the_loader_sees_it(machine, tunab
     assert (
         machine.output(build.compile_c(source, *build.link("private", "cudart")), **env) == direct
     )
+
+
+@build.native_only
+@pytest.mark.parametrize("cache", ["/opt/gp/etc/ld.so.cache", "/opt/another.cache"])
+def test_a_loader_with_a_cache_of_its_own_finds_the_driver(machine, form, cache):
+    """As under Gentoo Prefix. A link leads from the patched loader's name for it to the cache."""
+    usual = Path(elf.interpreter(build.probe())).read_bytes()
+    loader = machine.put(
+        "/opt/gp/lib/ld.so", usual.replace(b"/etc/ld.so.cache", b"/opt/ld.so.cache")
+    )
+    machine.outside(loader).chmod(0o755)
+    machine.set_cache(machine.install("/opt/gp/driver", build.fake_driver(1)))
+    machine.put(cache, machine.outside("/etc/ld.so.cache"))
+    machine.link("/opt/ld.so.cache", cache)
+    machine.put("/etc/ld.so.cache")
+    probe = build.probe(form, f"-Wl,--dynamic-linker={loader}")
+    # A drop-in has taken the name, so the loader cannot be asked for it.
+    is_within_reach = form != "dropin" or cache.startswith("/opt/gp")
+    assert machine.output(probe, "driver") == (["loaded 1", "1"] if is_within_reach else ["100"])
 
 
 def neighbourly_driver(machine, folder, value):

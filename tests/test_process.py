@@ -133,6 +133,18 @@ def test_a_programs_own_thread_sanitizer_finds_nothing_in_an_ordinary_build(mach
         run_scenario(machine, command, scenario, build.fake(7, "libcudart.so.13", "-DSLEEPS=20"))
 
 
+@build.native_only
+@pytest.mark.parametrize("is_instrumented", [False, True], ids=["ordinary", "sanitized"])
+def test_thread_sanitizer_finds_nothing_for_any_length_of_the_path(machine, form, is_instrumented):
+    lib = build.sanitized("thread") if is_instrumented else build.LIB
+    command = [build.tool("setarch"), "-R", stress(form, "-fsanitize=thread", lib=lib)]
+    slow = build.fake(7, "libcudart.so.13", "-DSLEEPS=20")
+    for length in range(29, 37):
+        library = machine.put(f"/opt/{'x' * (length - 21)}/{slow.name}", slow)
+        assert len(str(library)) == length
+        run_scenario(machine, command, "threads", library)
+
+
 def valgrind():
     return [
         build.tool("valgrind"),

@@ -1,4 +1,4 @@
-"""Reading sys.path never waits for a lock that cannot come. test_differential.py has the layouts."""
+"""Python's choice does not depend on threads. test_differential.py has the layouts."""
 
 import pytest
 
@@ -19,13 +19,44 @@ def wheels(machine):
 
 
 def run(machine, python, code):
-    start = "import ctypes, sys, threading\nsys.path[:0] = [None, b'x', 'nul\\0', 'late']\n"
+    start = (
+        "import ctypes, os, random, sys, threading\nsys.path[:0] = [None, b'x', 'nul\\0', 'late']\n"
+    )
     return machine.output(python, "-c", start + code)
 
 
-def test_a_thread_that_the_locks_owner_waits_for_gets_the_environments_wheel(machine, wheels, form):
+def test_a_thread_that_the_locks_owner_waits_for_sees_sys_path(machine, wheels, form):
+    python, _, late = wheels
+    assert run(machine, python, f"ctypes.PyDLL('{caller(form)}').run(1)") == [late]
+
+
+def test_the_same_copy_answers_while_another_thread_keeps_the_lock(machine, wheels, form):
+    python, _, late = wheels
+    source = """
+        #include <unistd.h>
+        int cudaDeviceSynchronize(void);
+        void run(int from_sorter) { char c; read(from_sorter, &c, 1); usleep(9000); cudaDeviceSynchronize(); }
+    """
+    module = build.shared_library(source, "libmodule.so", *build.link(form, "cudart"))
+    code = f"""
+floats, (ours, theirs) = [random.random() for _ in range(3_000_000)], os.pipe()
+module = ctypes.CDLL('{module}')
+threading.Thread(target=lambda: (os.write(theirs, b"x"), floats.sort())).start()
+module.run(ours)
+"""
+    assert run(machine, python, code) == [late]
+
+
+def test_sys_path_counts_as_it_was_at_the_import(machine, wheels, form):
+    python, _, late = wheels
+    code = f"module = ctypes.CDLL('{caller(form)}')\nsys.path.remove('late')\nmodule.run(0)"
+    assert run(machine, python, code) == [late]
+
+
+def test_a_shim_that_is_loaded_without_the_lock_goes_by_the_files(machine, wheels, form):
     python, installed, _ = wheels
-    assert run(machine, python, f"ctypes.PyDLL('{caller(form)}').run(1)") == [installed]
+    code = f"ctypes.CDLL(None).dlopen(b'{caller(form)}', 2)\nctypes.PyDLL('{caller(form)}').run(0)"
+    assert run(machine, python, code) == [installed]
 
 
 def test_a_thread_that_python_does_not_know_sees_sys_path_while_others_are_busy(machine, wheels):
@@ -47,17 +78,16 @@ def test_a_constructor_that_calls_cuda_during_an_import_sees_sys_path(machine, w
     assert run(machine, python, f"ctypes.CDLL('{module}')") == [late]
 
 
-def test_a_static_plugin_may_be_closed_while_its_helper_still_waits(machine, wheels):
-    python, installed, _ = wheels
+def test_a_static_plugin_is_unloaded_when_it_is_closed(machine, wheels):
+    python, _, late = wheels
     code = f"""
-import time
-sys.setswitchinterval(100)
+import _ctypes
 plugin = ctypes.PyDLL('{caller("static")}')
 plugin.run(1)
-ctypes.PyDLL(None).dlclose(ctypes.c_void_p(plugin._handle))
-time.sleep(0.05)
+_ctypes.dlclose(plugin._handle)
+print("libcaller" in open("/proc/self/maps").read())
 """
-    assert run(machine, python, code) == [installed]
+    assert run(machine, python, code) == [late, "False"]
 
 
 def test_a_pending_exception_survives_the_search(machine, wheels):

@@ -136,7 +136,7 @@ def test_two_wheels_with_different_builds_of_a_shim_each_use_their_own_in_either
     other = machine.home / "other/cuda13/libshim_cudart.so.13"
     machine.put(
         other,
-        (build.folder("private") / other.name).read_bytes().replace(b"Install it", b"INSTALL IT"),
+        (build.folder("private") / other.name).read_bytes().replace(b"Install t", b"INSTALL T"),
     )
     source = (
         "const char* cudaGetErrorString(int); int puts(const char*);\nint run(void) { return"
@@ -155,7 +155,7 @@ def test_two_wheels_with_different_builds_of_a_shim_each_use_their_own_in_either
             / "_ext.so"
         )
     for step in (1, -1):
-        assert ["INSTALL IT" in line for line in answers(machine, *modules[::step])] == [
+        assert ["INSTALL T" in line for line in answers(machine, *modules[::step])] == [
             False,
             True,
         ][::step]

@@ -137,7 +137,8 @@ def test_the_run_path_of_the_module_that_links_the_shim_is_searched(machine, for
         "plugins/libplugin.so", build.shared_library("plugin.c", "libplugin.so", *flags)
     )
     machine.install("cuda", build.fake(1))
-    machine.install(f"{build.CPU}/lib", build.fake(1))
+    for lib in ("lib", "lib64", f"lib/{build.CPU}-linux-gnu"):  # By distribution.
+        machine.install(f"{build.CPU}/{lib}", build.fake(1))
     assert machine.output(build.compile_c("host.c"), plugin) == ["loaded 1", "1"]
 
 

@@ -8,7 +8,8 @@ else()
 endif()
 target_compile_options(${cudashim_options} INTERFACE -fPIC
   "$<$<COMPILE_LANGUAGE:CXX>:-fno-plt;-fno-omit-frame-pointer;-fvisibility=hidden;-fvisibility-inlines-hidden>"
-  "$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>")
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>"
+  "-f$<$<BOOL:$<TARGET_PROPERTY:_cudashim_without_unwind_tables>>:no->asynchronous-unwind-tables")
 target_link_options(${cudashim_options} INTERFACE
   LINKER:--gc-sections,--as-needed,-z,nodelete,-z,now,-z,relro,-z,noexecstack,-z,noseparate-code)
 if(CUDASHIM_SANITIZE)

@@ -5,10 +5,11 @@ import fnmatch
 import re
 from dataclasses import dataclass
 
-from cudashim.catalogue import Shim
+from cudashim.catalogue import Shim, shapes
 from cudashim.catalogue.absent_rules import (
     DRIVER_HOOKS,
     SCALARS,
+    STOP,
     Field,
     Rule,
     Scalar,
@@ -56,6 +57,7 @@ class Fallback:
     role: str
     library_missing: Body | str | None  # A str names a function in src/. None stops the process.
     symbol_missing: Body | str | None
+    at_exit: Body | str | None  # None does nothing, and says so.
     gives_addresses: bool = False  # Of the shim's other functions.
 
 
@@ -120,33 +122,48 @@ class _Planner:
             words = ", ".join(f"a{index}" for index in range(rule.arguments))
             call = f"runtime::{rule.hook.replace('-', '_')}(fallback_{function.name}, {{{words}}})"
             body = Body("Word", rule.arguments, (f"return {call};",))
-            return Fallback(_HANDLE_HOOKS[rule.hook], body, body)
+            return Fallback(_HANDLE_HOOKS[rule.hook], body, body, body)
         if rule.hook in _BUILT_IN:
             built_in = f"runtime::{rule.hook.replace('-', '_')}"
-            return Fallback(_BUILT_IN[rule.hook], built_in, built_in)
+            return Fallback(_BUILT_IN[rule.hook], built_in, built_in, built_in)
         if rule.hook in DRIVER_HOOKS:
             missing = self._body(function, rule, "code", self.rules.missing_code)
-            return Fallback("status", self._entry_point_query(rule.hook), missing, True)
+            at_exit = self._body(function, rule, "code", self.rules.exit_code)
+            return Fallback("status", self._entry_point_query(rule.hook), missing, at_exit, True)
         if function.kind == "noreturn":
-            stop = f"absent::stop_in(CUDASHIM_LIBRARY, {cpp.string(function.name)});"
-            return Fallback("plain", Body("void", 0, (stop,)), Body("void", 0, (stop,)))
+            return Fallback("plain", None, None, "os::stop")
+        only_releases = shapes.matches(function.name, self.rules.releases)
         if function.kind == "unknown" and rule.returns is None:
-            return Fallback("plain", None, None)
+            # Most of them return a status, and the end of the process must not abort.
+            code = 0 if only_releases else self.rules.exit_code
+            return Fallback("plain", None, None, Body("std::int64_t", 0, (f"return {code};",)))
+        may_do_nothing = only_releases or shapes.matches(function.name, self.rules.quiet)
+        if _is_void(function) and not may_do_nothing and not rule.writes:
+            return Fallback("plain", None, None, None)
 
         usual = self.rules.types.get(function.type)
-        absent = self._body(
-            function, rule, usual if rule.returns is None else rule.returns, self.rules.code
-        )
+        value = usual if rule.returns is None else rule.returns
+        if value == STOP:
+            return Fallback("plain", None, None, None)
+        if function.kind == "other":
+            raise UserError(
+                f"{self.generation.path}: absent.types: {function.name} returns {function.type!r}, "
+                f'which a shim cannot make up; give that type the value "{STOP}"'
+            )
+        absent = self._body(function, rule, value, self.rules.code)
         is_status = function.type == self.rules.status
         if is_status and isinstance(rule.returns, int) and rule.returns != 0:
             self.our_codes.add(rule.returns)
         gives_error_text = any(write.field.value in _ERROR_WORDS for write in rule.writes)
         if usual is None or not _uses_code(usual) or gives_error_text:
-            return Fallback("host_only" if rule.hook == "host-only" else "plain", absent, absent)
+            role = "host_only" if rule.hook == "host-only" else "plain"
+            return Fallback(role, absent, absent, absent)
         # A query that succeeds without the library fails in one that lacks it, and writes nothing.
         failing = rule if rule.returns != 0 else dataclasses.replace(rule, writes=())
         missing = self._body(function, failing, usual, self.rules.missing_code)
-        return Fallback(_MARKS.get(rule.hook, "status" if is_status else "plain"), absent, missing)
+        at_exit = self._body(function, failing, usual, 0 if only_releases else self.rules.exit_code)
+        role = _MARKS.get(rule.hook, "status" if is_status else "plain")
+        return Fallback(role, absent, missing, at_exit)
 
     def _entry_point_query(self, hook: str) -> Body:
         has_status = hook.endswith("with-status")
@@ -158,7 +175,7 @@ class _Planner:
     def _body(self, function: Function, rule: Rule, value: Value | None, code: int) -> Body:
         statements = [self._statement(write, code) for write in rule.writes]
         fields: tuple[str, ...] = ()
-        if function.kind == "void" or function.type == "void":
+        if _is_void(function):
             result = "void"
         elif value is None:
             raise UserError(
@@ -238,6 +255,10 @@ class _Planner:
             "error-string": "absent::error_string(CUDASHIM_LIBRARY, kErrors, a0)",
             "explanation": "explanation(CUDASHIM_LIBRARY)",
         }[value]
+
+
+def _is_void(function: Function) -> bool:
+    return "void" in (function.kind, function.type)
 
 
 def _words(value: Value | None, rule: Rule) -> list[Scalar | None]:

@@ -24,13 +24,12 @@ MOST_FUNCTIONS = 65535  # The slow path gets a function's number in 16 bits.
 
 # What the shims take from the C library. One that exported such a name would call itself.
 USED_BY_SHIMS = frozenset(
-    """__cxa_atexit __cxa_finalize __errno_location __progname_full __register_atfork
-    __stack_chk_fail __stack_chk_guard __tsan_acquire __tsan_release abort bcmp calloc
-    dl_iterate_phdr dladdr1 dlclose dlerror dlinfo dlopen dlsym free getauxval gnu_get_libc_version
-    malloc memchr memcmp memcpy memmove memset mprotect program_invocation_name pthread_create
-    pthread_detach pthread_getspecific pthread_key_create pthread_key_delete pthread_self
-    pthread_setcancelstate pthread_setspecific pthread_timedjoin_np realloc realpath secure_getenv
-    strcmp strlen syscall""".split()
+    """Py_IsInitialized __cxa_atexit __cxa_finalize __cxa_thread_atexit_impl __errno_location
+    __register_atfork __stack_chk_fail __stack_chk_guard __tsan_acquire __tsan_release abort bcmp
+    calloc dl_iterate_phdr dlclose dlerror dlinfo dlopen dlsym free getauxval malloc memchr memcmp
+    memcpy memmove memset mprotect pthread_getspecific pthread_key_create pthread_key_delete
+    pthread_self pthread_setcancelstate pthread_setspecific realloc realpath secure_getenv strcmp
+    strlen syscall""".split()
 )
 
 
@@ -128,17 +127,21 @@ def _files_of(shim: Shim, catalogue: Catalogue, on_any_system: Catalogue) -> dic
 
 
 def _bodies_and_addresses(fallbacks: Fallbacks) -> tuple[dict[Body, str], dict[object, str]]:
-    """The name of each function to generate, and the C++ for the address of each half of a fallback.
+    """The name of each function to generate, and the C++ for the address of each case of a fallback.
 
-    Most functions share a body, and so do the two halves of most fallbacks.
+    Most functions share a body, and so do the cases of many fallbacks.
     """
     bodies: dict[Body, str] = {}
     addresses: dict[object, str] = {None: "nullptr"}
     for label, fallback in fallbacks.by_name.items():
-        halves = {"no_library": fallback.library_missing, "no_symbol": fallback.symbol_missing}
-        for half, body in halves.items():
+        cases = {
+            "no_library": fallback.library_missing,
+            "no_symbol": fallback.symbol_missing,
+            "at_exit": fallback.at_exit,
+        }
+        for case, body in cases.items():
             if isinstance(body, Body):
-                addresses[body] = f"CUDASHIM_ADDRESS({bodies.setdefault(body, f'{half}_{label}')})"
+                addresses[body] = f"CUDASHIM_ADDRESS({bodies.setdefault(body, f'{case}_{label}')})"
             elif body:
                 addresses[body] = f"CUDASHIM_ADDRESS({body})"
     return bodies, addresses

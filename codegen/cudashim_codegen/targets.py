@@ -22,6 +22,7 @@ class Target:
     variables: tuple[str, ...]
     opens: tuple[str, ...]
     cure: str
+    cure_with_pip: str
     link_stub: LinkStub
     shares_soname: bool
     shares_major: bool
@@ -39,7 +40,8 @@ def target_of(shim: Shim, catalogue: Catalogue) -> Target:
     # On Linux a run path leads from one wheel to the next. A DLL has none.
     opened = catalogue.needed_by(shim) if shim.system == "windows" else []
     requirement = catalogue.requirement(shim)
-    install = f"Install it (pip install {requirement})" if requirement else "Install it"
+    cure = generation.cure or _cure_without_pip(shim)
+    with_pip = f"Install it (pip install {requirement})" if requirement else cure
     roots = places.driver_folders if generation.is_driver else places.roots
     wheel_folders = [f for each in (variant, *sharing) for f in each.wheel_folders]
     return Target(
@@ -52,12 +54,23 @@ def target_of(shim: Shim, catalogue: Catalogue) -> Target:
         sibling_roots=() if generation.is_driver else variant.sibling_roots or places.sibling_roots,
         variables=generation.variables + common().variables,
         opens=tuple(each.soname for each in opened if not each.generation.is_driver),
-        cure=generation.cure or install,
+        cure=cure,
+        cure_with_pip=generation.cure or with_pip,
         link_stub=generation.link_stub if shim.system == "linux" else LinkStub(),
         shares_soname=bool(sharing) and not generation.is_driver,
         shares_major=len(catalogue.find(generation.library, shim.cuda)) > 1,
         family=_family_of(shim, catalogue),
     )
+
+
+def _cure_without_pip(shim: Shim) -> str:
+    generation = shim.generation
+    if generation.in_toolkit:
+        return f"Install the CUDA {shim.cuda} toolkit"
+    if not generation.uses_driver and not generation.part_of:
+        return "Install it"
+    major = "" if generation.version.major is None else f" {generation.version.major}"
+    return f"Install {generation.title}{major} for CUDA {shim.cuda}"
 
 
 def _family_of(shim: Shim, catalogue: Catalogue) -> list[Shim]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 
 from ._roots import PREFIX
 
@@ -87,10 +88,8 @@ class _Locator:
             raise FileNotFoundError(f"{path} is not built; run scripts/quickstart")
         self.library = ctypes.CDLL(path)
         self.search = self.library.cudashim_locator_search
-        self.search.argtypes = [ctypes.c_void_p, ctypes.c_char_p, _Report]
+        self.search.argtypes = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p, _Report]
         self.search.restype = ctypes.c_void_p
-        self.search_with_pythons_lock = ctypes.PyDLL(path).cudashim_locator_search
-        self.search_with_pythons_lock.argtypes = self.search.argtypes
         describe = self.library.cudashim_locator_describe
         describe.restype = ctypes.c_void_p
         library, name, soname = texts = [ctypes.c_char_p() for _ in range(3)]
@@ -133,12 +132,10 @@ def targets_named(name: str, cuda: int | None) -> list[Target]:
 
 
 def search(target: Target, goal: str) -> Result:
-    return Result(*_call(_locator().search, target.address, goal.encode()))
-
-
-def find_in_only_thread(target: Target) -> FoundLibrary | None:
-    """Quicker than `search`, as it keeps Python's lock. With other threads, that could deadlock."""
-    return Result(*_call(_locator().search_with_pythons_lock, target.address, b"find")).found
+    # As for `import`, an empty entry is the current directory, and one that is no string is ignored.
+    folders = (each or "." for each in sys.path if isinstance(each, str) and "\0" not in each)
+    import_path = os.fsencode("".join(f"{folder}\0" for folder in folders))
+    return Result(*_call(_locator().search, target.address, goal.encode(), import_path))
 
 
 def wheel_vendors() -> set[str]:

@@ -1,7 +1,6 @@
 #include "bind/absent.hpp"
 
 #include "bind/outcome.hpp"
-#include "os/process.hpp"
 
 namespace cudashim::absent {
 namespace {
@@ -28,14 +27,6 @@ const char* error_string(const Library& library, const Errors& errors, Word code
       return explanation(library);
   }
   return error_name(errors, code);
-}
-
-void stop_in(const Library& library, const char* function) {
-  Arena arena;
-  os::print(arena.join("cudashim: ", function,
-                       " cannot be forwarded, and never returns. Stopping.\n", explanation(library),
-                       "\n"));
-  os::stop();
 }
 
 }  // namespace cudashim::absent

@@ -42,7 +42,4 @@ const char* error_name(const Errors& errors, Word code);
 // NVIDIA's messages.
 const char* error_string(const Library& library, const Errors& errors, Word code);
 
-// For a function that never returns, and so has no way to fail.
-[[noreturn]] void stop_in(const Library& library, const char* function);
-
 }  // namespace cudashim::absent

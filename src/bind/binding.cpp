@@ -1,6 +1,7 @@
 #include "bind/binding.hpp"
 
 #include "bind/fork.hpp"
+#include "bind/lifetime.hpp"
 #include "bind/outcome.hpp"
 #include "bind/requirements.hpp"
 #include "bind/slots.hpp"
@@ -22,6 +23,8 @@ struct Binding {
     // It is loaded. The slots wait for the first call, which also has to provide the driver.
     loaded,
     unavailable,  // For now: the process lacks memory or descriptors.
+    interrupted,  // Another thread has begun to exit, or to end, meanwhile. To be tried again.
+    ended,        // The process is ending, and calls no longer reach the library.
     // In these two, the call comes from inside this thread's own loading of the library, such as
     // from its constructor. No slot is written: other threads must wait for the constructor.
     reentered,         // `handle` serves this one call.
@@ -36,12 +39,13 @@ Address fallback_or_stop(const Library& library, std::size_t index, Address fall
   if (fallback != nullptr) return fallback;
   Arena arena;
   os::print(arena.join("cudashim: ", PackedNames(library.names).after(index),
-                       " cannot be forwarded, and no header says what it returns. Stopping.\n",
+                       " cannot be forwarded, and has no way to report that. Stopping.\n",
                        explanation(library), "\n"));
   os::stop();
 }
 
 Address slot_target(const Library& library, std::size_t index, Address real) {
+  if (library.state.has_ended) return slow_entry(library, index);
   const Address target =
       library.runtime != nullptr ? library.runtime->target_for(library, index, real) : real;
   // A missing function stays on the slow path, which warns when it is called.
@@ -86,13 +90,9 @@ bool may_search(const State& state, Trigger trigger) {
   return !state.gave_up && (trigger != Trigger::registration || state.failure == nullptr);
 }
 
-Binding try_to_bind(const Library& library, Trigger trigger) {
+Binding search_and_bind(const Library& library, Trigger trigger) {
   using Status = Binding::Status;
   const State& state = library.state;
-  if (state.bound) return {Status::bound};
-  if (!may_search(state, trigger) && state.found == nullptr) return {Status::absent};
-
-  const os::CallerStateGuard caller_state;
   const LoaderGuard loader_guard(&library);
   if (loader_guard.depth() > kDeepestReentry) return {Status::reentered_absent};
   const Outcome* found = state.found;
@@ -102,7 +102,11 @@ Binding try_to_bind(const Library& library, Trigger trigger) {
     return {handle != nullptr ? Status::reentered : Status::reentered_absent, handle};
   }
 
+  if (is_another_thread_ending()) return {Status::interrupted};
+  // Not for each retry, since a handler's memory is never freed.
+  if (!state.gave_up && !state.warned_of_shortage) hold_exit_for_load();
   const Attempt attempt = handle != nullptr ? Attempt{handle, false} : search_and_publish(library);
+  if (is_another_thread_ending()) return {Status::interrupted};
   handle = attempt.handle;
   if (handle == nullptr) return after_failure(library, trigger, attempt.is_passing);
   // After a failure the slots hold fallbacks, and no call would come this way again.
@@ -110,8 +114,23 @@ Binding try_to_bind(const Library& library, Trigger trigger) {
     return {Status::loaded, handle};
   }
   prepare_first_call(library, handle);
+  if (is_another_thread_ending()) return {Status::interrupted};
   bind_every_slot(library, handle);
   return {Status::bound};
+}
+
+Binding try_to_bind(const Library& library, Trigger trigger) {
+  using Status = Binding::Status;
+  const State& state = library.state;
+  for (;;) {
+    if (state.has_ended) return {Status::ended};
+    if (state.bound) return {Status::bound};
+    if (!may_search(state, trigger) && state.found == nullptr) return {Status::absent};
+    const os::CallerStateGuard caller_state;
+    if (is_too_late_for_first_call(library)) return {Status::ended};
+    const Binding binding = search_and_bind(library, trigger);
+    if (binding.status != Status::interrupted) return binding;
+  }
 }
 
 Address find_function(const Library& library, std::size_t index, void* handle) {
@@ -126,13 +145,12 @@ Address when_symbol_is_missing(const Library& library, std::size_t index) {
     Arena arena;
     // The oldest release that we know says nothing about when a function came.
     const std::size_t release = library.functions[index].release;
-    const Text cure = release == 0
-                          ? Text()
-                          : arena.join(" It needs ", library.title, " ",
-                                       nth_string(library.releases, release), " or later.");
+    const char* since = nth_string(library.releases, release);
+    const Text cure = arena.join(" It needs ", library.title, " ", since, " or later.");
     log(arena, Level::warn,
         arena.join(PackedNames(library.names).after(index), " is not in ",
-                   library.state.found.load()->path, ", so this call fails.", cure));
+                   library.state.found.load()->path, ", so this call fails.",
+                   release != 0 ? cure : Text()));
   }
   const Role role = library.role(index);
   if (library.runtime != nullptr && (role == Role::status || role == Role::launch)) {
@@ -149,6 +167,18 @@ Address when_library_is_missing(const Library& library, std::size_t index, bool 
   if (!is_final) return target;
   replace_slot(library, index, slow_entry(library, index), target);
   return library.state.found == nullptr ? target : nullptr;
+}
+
+Address when_process_ends(const Library& library, std::size_t index) {
+  if (const Address fallback = library.fallback(index).at_exit) return fallback;
+  const os::CallerStateGuard caller_state;
+  if (!library.warned[index].exchange(true)) {
+    Arena arena;
+    PackedNames names(library.names);
+    log(arena, Level::warn,
+        arena.join(names.after(index), " does nothing: the process is ending."));
+  }
+  return reinterpret_cast<Address>(+[] {});
 }
 
 // For a function that needs no driver, before the others are bound.
@@ -173,6 +203,15 @@ bool ensure_bound(const Library& library, Trigger trigger) {
   return status == Binding::Status::bound || status == Binding::Status::loaded;
 }
 
+void stop_forwarding(const Library& library) {
+  if (library.state.found == nullptr || library.state.has_ended.exchange(true)) return;
+  if (library.runtime != nullptr) library.runtime->stop_forwarding();
+  for (std::size_t index = 0; index < library.functions.size(); ++index) {
+    while (!replace_slot(library, index, read_slot(library, index), slow_entry(library, index))) {
+    }
+  }
+}
+
 bool is_forwarded(const Library& library, std::size_t index) {
   return find_function(library, index, library.state.found.load()->handle) != nullptr;
 }
@@ -185,9 +224,12 @@ Address resolve(const Library& library, std::size_t index) {
     switch (binding.status) {
       case Binding::Status::bound: {
         const Address target = read_slot(library, index);
-        const bool is_missing = target == slow_entry(library, index);
-        return is_missing ? when_symbol_is_missing(library, index) : target;
+        if (target != slow_entry(library, index)) return target;
+        if (library.state.has_ended) continue;
+        return when_symbol_is_missing(library, index);
       }
+      case Binding::Status::interrupted:
+      case Binding::Status::ended: return when_process_ends(library, index);
       case Binding::Status::loaded: return bind_one_slot(library, index, binding.handle);
       case Binding::Status::reentered: {
         const Address real = find_function(library, index, binding.handle);

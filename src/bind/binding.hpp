@@ -16,6 +16,9 @@ enum class Trigger : std::uint8_t {
 // Loads the real library and binds the slots, unless that is done. Returns whether calls reach it.
 bool ensure_bound(const Library& library, Trigger trigger);
 
+// Sends all later calls to the fallbacks for the end of the process.
+void stop_forwarding(const Library& library);
+
 // Whether the bound library has function `index`.
 bool is_forwarded(const Library& library, std::size_t index);
 

@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <cstdint>
-#include <cstdlib>
 
+#include "os/handlers.hpp"
 #include "os/process.hpp"
 
 namespace cudashim {
@@ -21,7 +21,6 @@ struct LoaderEntry {
 
 LoaderEntry loader_entries[kMostEntries];
 std::atomic<int> forks_waiting;
-std::atomic<bool> watching_forks;
 std::atomic<std::uintptr_t> lock_holder;
 int lock_depth;
 
@@ -45,19 +44,11 @@ void release_lock() {
   if (--lock_depth == 0) lock_holder.store(0, std::memory_order_release);
 }
 
-bool another_is_in_loader() {
-  const std::uintptr_t self = os::thread_id();
-  for (const LoaderEntry& entry : loader_entries) {
-    const std::uintptr_t thread = entry.thread;
-    if (thread != 0 && thread != self) return true;
-  }
-  return false;
-}
-
 void before_fork() {
   ++forks_waiting;
   const bool has_waited = lock_holder == os::thread_id();
-  for (int waited = 0; !has_waited && waited < kLongestWaitInMilliseconds && another_is_in_loader();
+  for (int waited = 0;
+       !has_waited && waited < kLongestWaitInMilliseconds && is_another_thread_loading();
        ++waited) {
     os::sleep_a_millisecond();
   }
@@ -77,15 +68,6 @@ void after_fork_in_child() {
   forks_waiting = 0;
 }
 
-// A fork that began before our handlers were added does not wait for us, and its child would
-// inherit whatever lock of the loader we took. It holds malloc's locks until it is over, so we wait
-// on those.
-void wait_for_fork_under_way() {
-  constexpr std::size_t kTooLargeForTheThreadCache = 4096;
-  void* volatile block = std::malloc(kTooLargeForTheThreadCache);
-  std::free(block);
-}
-
 std::size_t claim_entry() {
   for (std::size_t i = 0; i < kMostEntries; ++i) {
     std::uintptr_t nobody = 0;
@@ -100,14 +82,17 @@ void release_entry(std::size_t entry) {
 
 }  // namespace
 
-LoaderGuard::LoaderGuard(const void* library) {
-  // Racing threads may each add the handlers, which then run twice. That does no harm, whereas
-  // waiting for the first thread could hang.
-  if (!watching_forks) {
-    os::on_fork(before_fork, after_fork_in_parent, after_fork_in_child);
-    wait_for_fork_under_way();
-    watching_forks = true;
+void watch_forks() { os::on_fork(before_fork, after_fork_in_parent, after_fork_in_child); }
+
+bool is_another_thread_loading() {
+  for (const LoaderEntry& entry : loader_entries) {
+    const std::uintptr_t thread = entry.thread;
+    if (thread != 0 && thread != os::thread_id()) return true;
   }
+  return false;
+}
+
+LoaderGuard::LoaderGuard(const void* library) {
   bool is_nested = false;
   for (const LoaderEntry& entry : loader_entries) {
     if (entry.thread != os::thread_id()) continue;

@@ -5,6 +5,12 @@
 
 namespace cudashim {
 
+// To be called once, when the module that has this code is loaded.
+void watch_forks();
+
+// Whether another thread has a LoaderGuard.
+bool is_another_thread_loading();
+
 // Records that this thread is inside the system's loader on behalf of `library`. It is no lock, and
 // so cannot deadlock. A fork waits for such threads, for a second at most, since a child that is
 // made in the middle of dlopen inherits a broken loader.

@@ -28,11 +28,12 @@ enum class Role : std::uint8_t {
   peek_error,   // cudaPeekAtLastError
 };
 
-// The functions that are called when a call cannot be forwarded. Null where its return type is not
-// known, in which case the process stops.
+// The functions that are called when a call cannot be forwarded. Null where a function has no way
+// to fail. The process then stops, unless it is ending anyway.
 struct Fallback {
   Address library_missing;  // There is no real library.
   Address symbol_missing;   // The real library lacks this function.
+  Address at_exit;  // The end of the process has destroyed the real library, or is about to.
 };
 
 // Indexes into the tables of a Library.
@@ -57,7 +58,7 @@ struct AddedFolder {
   const char* path;
 };
 
-// All zero at the start, so a shim needs no constructor.
+// All zero at the start, so calls may come before the shim's constructor.
 struct State {
   Published<Outcome> found;
   Published<Outcome> failure;
@@ -65,6 +66,7 @@ struct State {
   std::atomic<bool> gave_up;  // A call has failed to find the library, so calls no longer search.
   std::atomic<bool> warned_of_shortage;  // A lack of memory or descriptors is no reason to give up.
   std::atomic<bool> bound;               // Every slot has been pointed at the real library.
+  std::atomic<bool> has_ended;           // The real library's destructors are next, or have run.
   // The distance from itself to each trampoline of the static form, if a function needs that.
   std::atomic<const std::int32_t*> static_table;
   // The first outcome is stored here and not on the heap, so that a plugin which holds the static
@@ -87,6 +89,8 @@ struct RuntimeHooks {
   bool (*launch_fails)(const Library&);
   // Makes cudaGetLastError report the missing function.
   void (*function_is_missing)(const Library&);
+  // Keeps the registration of kernels out of the real runtime from now on.
+  void (*stop_forwarding)();
 };
 
 // trampolines.S defines one, in which one of the two is null.
@@ -103,7 +107,7 @@ struct Library {
   State& state;
   const Trampolines& trampolines;
   std::atomic<Address>* slots;  // See bind/slots.hpp.
-  std::atomic<bool>* warned;    // That the real library lacks the function.
+  std::atomic<bool>* warned;    // That the function is not forwarded.
   std::span<const Function> functions;
   const char* names;     // For PackedNames.
   const char* releases;  // For nth_string.
@@ -113,8 +117,9 @@ struct Library {
   // Null, unless it shares variables. Returns warnings.
   List<Text> (*after_loading)(Arena&, const SearchResult&);
   int missing_code;
-  bool has_constants;  // Shared variables whose value is needed from the start.
+  bool loads_at_start;  // Its variables are read, or its constructor counted on, without any call.
 
+  [[nodiscard]] bool is_static_form() const { return trampolines.entries != nullptr; }
   [[nodiscard]] Role role(std::size_t index) const { return roles[functions[index].fallback]; }
   [[nodiscard]] const Fallback& fallback(std::size_t index) const {
     return fallbacks[functions[index].fallback];

@@ -6,6 +6,7 @@
 #include "os/process.hpp"
 #include "search/driver.hpp"
 #include "search/explain.hpp"
+#include "search/python.hpp"
 #include "search/search.hpp"
 #include "search/settings.hpp"
 
@@ -62,18 +63,18 @@ bool publish_found(Arena& arena, const Library& library, const SearchResult& res
   warnings.add_all(arena, result.warnings);
   if (library.after_loading != nullptr)
     warnings.add_all(arena, library.after_loading(arena, result));
-  if (library.has_constants && library.state.failure != nullptr) {
-    warnings.add(arena, arena.join(result.winner->real_path,
-                                   " was not there at the start, so its "
-                                   "constants were zero until now."));
+  if (library.after_loading != nullptr && library.loads_at_start &&
+      library.state.failure != nullptr) {
+    const View words = " was not there at the start, so its constants were zero until now.";
+    warnings.add(arena, arena.join(result.winner->real_path, words));
   }
   Outcome* outcome = keep(library.state, result, words);
   if (outcome == nullptr) return false;
-  if (library.state.found == nullptr) keep_alive_for_users(arena, library.target, result);
   const Outcome* none = nullptr;
   const bool published = library.runtime != nullptr ? library.runtime->publish(library, *outcome)
                                                     : library.state.found.replace(none, outcome);
   if (published) {
+    stop_forwarding_at_exit(library);
     for (const Text& warning : warnings) log(arena, Level::warn, warning);
   } else {
     discard(library.state, outcome);
@@ -89,34 +90,31 @@ bool publish_if_ruled_out(Arena& arena, const Library& library) {
   const Text reason = why_driver_is_ruled_out(arena, *driver);
   if (reason.empty()) return false;
   const Override by = is_disabled(arena, *driver) ? Override::disabled : Override::pinned;
-  publish_failure(library.state, {nullptr, nullptr, by, Shortage::none, {}, {}, {}},
-                  arena.join("cudashim: ", reason));
+  publish_failure(library.state, {.overridden = by}, arena.join("cudashim: ", reason));
   return true;
 }
 
-List<Text> added_folders(Arena& arena, const State& state) {
+SearchResult search_for(Arena& arena, const Library& library) {
   List<Text> newest_first;
-  for (const AddedFolder* added = state.added; added != nullptr; added = added->earlier) {
+  for (const AddedFolder* added = library.state.added; added != nullptr; added = added->earlier) {
     newest_first.add(arena, added->path);
   }
   List<Text> folders;
   for (std::size_t i = newest_first.size(); i-- > 0;) folders.add(arena, newest_first[i]);
-  return folders;
+  return search(arena, {library.target, Goal::load, import_path(), folders});
 }
 
 }  // namespace
 
 void* search_without_publishing(const Library& library) {
   Arena arena;
-  return search(arena, {library.target, Goal::load, added_folders(arena, library.state)}).handle;
+  return search_for(arena, library).handle;
 }
 
 Attempt search_and_publish(const Library& library) {
   Arena arena;
-  if (library.state.failure == nullptr) warn_about_unknown_names(arena, library.known_names);
   if (publish_if_ruled_out(arena, library)) return {nullptr, false};
-  const SearchResult result =
-      search(arena, {library.target, Goal::load, added_folders(arena, library.state)});
+  const SearchResult result = search_for(arena, library);
   const Text explained = explain(arena, library.target, result);
   log(arena, Level::debug, explained);
   Text words = arena.join("cudashim: ", explained);
@@ -143,7 +141,8 @@ void warn_of_failure(const Library& library) {
 const char* explanation(const Library& library) {
   const Outcome* outcome = library.state.found;
   if (outcome == nullptr) outcome = library.state.failure;
-  return outcome != nullptr ? outcome->explanation : kOutOfMemory;
+  if (outcome != nullptr) return outcome->explanation;
+  return is_too_late_for_first_call(library) ? "cudashim: the process is ending." : kOutOfMemory;
 }
 
 }  // namespace cudashim

@@ -58,6 +58,7 @@ void prepare_driver(Arena& arena, const Target& driver, void* user, bool needs_d
 
 void prepare_first_call(const Library& library, void* handle) {
   Arena arena;
+  check_names_in_variables(arena, library.known_names);
   const Target& target = library.target;
   const bool needs_device = is_named_as_required(arena, kDeviceKeyword);
   const bool is_the_driver = equals(target.library, kDriverName);

@@ -20,17 +20,15 @@ void copy_to_entry(const Library& library, StaticEntry& entry) {
 }  // namespace
 
 Address slow_entry(const Library& library, std::size_t index) {
-  if (library.trampolines.entries != nullptr) return nullptr;
+  if (library.is_static_form()) return nullptr;
   const auto* trampoline = static_cast<const char*>(trampoline_of(library, index));
   return const_cast<char*>(trampoline + cpu::kSlowEntryOffset);
 }
 
 bool replace_slot(const Library& library, std::size_t index, Address expected, Address target) {
   if (!library.slots[index].compare_exchange_strong(expected, target)) return false;
-  std::atomic<StaticEntry*>* entries = library.trampolines.entries;
-  if (StaticEntry* entry = entries != nullptr ? entries[index].load() : nullptr) {
-    copy_to_entry(library, *entry);
-  }
+  if (!library.is_static_form()) return true;
+  if (StaticEntry* entry = library.trampolines.entries[index]) copy_to_entry(library, *entry);
   return true;
 }
 

@@ -47,6 +47,8 @@ Target target_with_soname(const char* soname) {
   return unknown;
 }
 
+__attribute__((constructor)) void start() { watch_forks(); }
+
 }  // namespace
 
 const Target* cudashim_locator_describe(std::size_t index, const char** library, const char** name,
@@ -66,11 +68,11 @@ void cudashim_locator_wheel_folders(const Target* target, cudashim_locator_repor
   for (const Text folder : target->wheel_folders) report("folder", "", folder.c_str(), "", "", "");
 }
 
-void* cudashim_locator_search(const Target* target, const char* goal,
+void* cudashim_locator_search(const Target* target, const char* goal, const char* import_path,
                               cudashim_locator_report report) {
   const os::CallerStateGuard caller_state;
   Arena arena;
-  const SearchResult result = guarded_search(arena, {*target, goal_named(goal)});
+  const SearchResult result = guarded_search(arena, {*target, goal_named(goal), import_path});
   for (const Candidate& candidate : result.seen) {
     report_candidate(arena, *target, candidate,
                      &candidate == result.winner ? "winner" : "candidate", report);
@@ -86,7 +88,7 @@ void* cudashim_locator_search(const Target* target, const char* goal,
 
 void cudashim_locator_ask_loader(const char* name, cudashim_locator_report report) {
   Arena arena;
-  const Text path = os::NameLookup(arena, os::Module()).file_for(name);
+  const Text path = os::file_for_name(arena, {}, name);
   if (!path.empty()) report("file", "", path.c_str(), "", "", "");
 }
 
@@ -120,9 +122,9 @@ void cudashim_locator_machine(cudashim_locator_report report) {
   if (!version.empty()) report("kernel-module", "", "", "", "", version.c_str());
 }
 
-// The compiler's start files would define this, and add a constructor.
+// The compiler's start files would define this.
 extern "C" {
-void* __dso_handle;  // NOLINT(bugprone-reserved-identifier)
+char __dso_handle;  // NOLINT(bugprone-reserved-identifier)
 }
 
 const char* cudashim_locator_read_fatbin(const char* bytes, std::size_t size,

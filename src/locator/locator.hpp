@@ -30,8 +30,10 @@ using cudashim_locator_report = void (*)(const char* kind, const char* step, con
 CUDASHIM_EXPORT void cudashim_locator_wheel_folders(const cudashim::Target* target,
                                                     cudashim_locator_report report);
 
-// `goal` is "load", "find", "survey" or "loaded". Returns the loader's handle for "load".
+// `goal` is "load", "find", "survey" or "loaded". `import_path` is sys.path, for a StringList.
+// Returns the loader's handle for "load".
 CUDASHIM_EXPORT void* cudashim_locator_search(const cudashim::Target* target, const char* goal,
+                                              const char* import_path,
                                               cudashim_locator_report report);
 
 // Reports as a "file" the one that the loader itself would take for the name, if any.

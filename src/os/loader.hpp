@@ -22,14 +22,13 @@ struct Module {
   Text rpath;   // Empty where a RUNPATH overrides it.
   Text runpath;
   List<Text> needs;
+  List<Text> records;          // That of a shared shim, or those of the static ones in it.
   std::uintptr_t address = 0;  // Where a loaded one starts, and where it ends.
   std::uintptr_t end = 0;
   bool is_program = false;
   bool is_shim = false;
   bool holds_this_code = false;
-  // These two are about the library that is searched for.
-  bool is_link_stub = false;
-  bool has_static_shim = false;
+  bool is_link_stub = false;  // Of the library that is searched for.
 };
 
 // Fills in all but the path. Any bytes are safe to give.
@@ -42,10 +41,7 @@ bool is_named(const Module& module, View soname);
 bool answers_to(const Module& module, View name);
 
 // In the order of loading.
-List<Module> loaded_modules(Arena& arena, View soname, const StubMarks& marks);
-
-// The text of the record of each shim in the process, of any form.
-List<Text> loaded_shim_records(Arena& arena);
+List<Module> loaded_modules(Arena& arena, View soname = {}, const StubMarks& marks = {});
 
 // The file that is really mapped. Where that cannot be had, the loader's name.
 Text true_path(Arena& arena, const Module& module);
@@ -58,34 +54,19 @@ Text added_to_run_path(Arena& arena);
 
 // Where the running loader looks for what a loaded module needs.
 struct LoaderPath {
-  bool is_known = false;  // If not, `run_path` is empty and the defaults are the usual ones.
-  List<Text> run_path;    // Before its cache: RPATH, the library path variable, RUNPATH.
-  List<Text> defaults;    // After its cache.
+  bool is_known = false;            // If not, `run_path` is empty.
+  bool has_relative_entry = false;  // Or an empty one, which `run_path` leaves out.
+  List<Text> run_path = {};         // Before its cache: RPATH, the library path variable, RUNPATH.
+  List<Text> defaults = {};         // After its cache.
 };
-LoaderPath search_path_of(Arena& arena, const Module& module);
+LoaderPath search_path_of(Arena& arena, const List<Module>& modules, const Module& module);
 
-// The folder, after those of its subfolders that the loader prefers on this CPU. The names that
-// glibc has since given up take more system calls, and can be left out.
-enum class LegacyNames : std::uint8_t { tried, left_out };
-List<Text> with_cpu_subfolders(Arena& arena, Text folder, LegacyNames legacy);
-
-// The files that the loader's cache, if it has one, lists under names that start with `prefix`. Of
-// builds for different CPU levels the best comes first, and those that cannot run are left out.
+// The files that the loader's cache, if it has one, lists under names that start with `prefix`.
 List<Text> cached_files(Arena& arena, View prefix);
 
-// Which file a library would get if it opened another by name. Where that depends on which of its
-// parts asks, the library path variable is taken to win.
-class NameLookup {
- public:
-  NameLookup(Arena& arena, const Module& opener);
-
-  // Empty if the loader would find none.
-  [[nodiscard]] Text file_for(View name) const;
-
- private:
-  Arena& arena_;
-  List<Text> folders_;
-};
+// Which file a library would get if it opened another by name, or empty. Where that depends on
+// which of its parts asks, the library path variable is taken to win.
+Text file_for_name(Arena& arena, const Module& opener, View name);
 
 enum class Open : std::uint8_t {
   local,

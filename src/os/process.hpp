@@ -14,10 +14,6 @@ bool is_privileged();
 // Writes to standard error in one piece. A closed pipe raises no signal.
 void print(View text);
 
-// Leaves a mark that every shim in the process can see, and returns whether it is the first of that
-// name. For a message that only one of them should print. If in doubt, it says true.
-bool is_first_to_mark(Arena& arena, Text mark);
-
 // Ends the process as abort does.
 [[noreturn]] void stop();
 
@@ -25,14 +21,8 @@ bool is_first_to_mark(Arena& arena, Text mark);
 std::uintptr_t thread_id();
 void sleep_a_millisecond();
 
-// Runs `work` in a new thread, and waits for it that long at most.
-enum class ThreadResult : std::uint8_t { not_started, finished, still_running };
-ThreadResult run_in_thread(void* (*work)(void*), void* argument, int milliseconds);
-
 // Whether the system has ended a thread wherever it was, as Windows does to all others at exit.
 bool was_killed(std::uintptr_t thread);
-
-void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
 // A program's ThreadSanitizer sees our calls into the C library but not our atomics. Without these
 // it would report races that are none.

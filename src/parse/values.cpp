@@ -39,7 +39,12 @@ bool means_off(View word) {
   return is_one_of(word, kWords);
 }
 
-View next_name(View& rest) { return next_entry(rest, ",;: \t\n"); }
+View next_word(View& rest) { return next_entry(rest, ",;: \t\n"); }
+
+View next_name(View& rest) {
+  const View word = next_word(rest);
+  return slice(word, starts_with(word, "+") ? 1 : 0);
+}
 
 bool selects(View value, View name) {
   while (!value.empty()) {
@@ -54,14 +59,6 @@ View kernel_module_version(View text) {
   while (!line.empty()) {
     const View word = take_until(line, " \t");
     if (contains(word, ".") && word.find_first_not_of("0123456789.") == View::npos) return word;
-  }
-  return {};
-}
-
-View setting(View text, View key) {
-  while (!text.empty()) {
-    View line = take_until(text, "\n");
-    if (equals_ignoring_case(trimmed(take_until(line, "=")), key)) return trimmed(line);
   }
   return {};
 }

@@ -21,15 +21,13 @@ bool means_on(View word);
 bool means_off(View word);
 
 // Removes and returns the next word of a switch such as CUDASHIM_DISABLE. Empty at its end.
-View next_name(View& rest);
+View next_word(View& rest);
+View next_name(View& rest);  // Without the + that marks a user's own library.
 
 // Whether such a switch is on for the library `name`.
 bool selects(View value, View name);
 
 // The version in the text of /proc/driver/nvidia/version or /sys/module/nvidia/version.
 View kernel_module_version(View text);
-
-// The value of `key` in text made of `key = value` lines, such as pyvenv.cfg.
-View setting(View text, View key);
 
 }  // namespace cudashim::parse

@@ -15,6 +15,7 @@ enum class Mode : std::uint8_t {
   forwarding,
   launch_failed,  // Absent for good: nvcc's code has cached a null kernel.
   out_of_memory,  // Absent for good: a replay would leave kernels out.
+  ended,          // The real runtime is being destroyed.
 };
 
 // All guarded by the lock. The last two do not change once the mode is forwarding.
@@ -127,9 +128,15 @@ bool launch_fails(const Library& /*library*/) {
   return mode != Mode::forwarding;
 }
 
+void stop_forwarding() {
+  const RuntimeLock lock;
+  stay_absent(Mode::ended);
+}
+
 }  // namespace
 
-const RuntimeHooks kHooks = {publish, target_for, launch_fails, report_missing_function};
+const RuntimeHooks kHooks = {publish, target_for, launch_fails, report_missing_function,
+                             stop_forwarding};
 
 Word register_binary(std::uint8_t call, Arguments arguments) {
   {

@@ -35,7 +35,7 @@ Text why_driver_is_ruled_out(Arena& arena, const Target& driver) {
   if (!is_pinned && !is_disabled(arena, driver)) return {};
   const SearchResult result = search(arena, {driver, Goal::find});
   if (result.winner != nullptr) return {};
-  const bool is_within_reach = !os::NameLookup(arena, {}).file_for(driver.soname).empty();
+  const bool is_within_reach = !os::file_for_name(arena, {}, driver.soname).empty();
   return is_within_reach ? explain(arena, driver, result) : Text();
 }
 

@@ -61,7 +61,7 @@ Text cure_for(Arena& arena, const Target& target, const SearchResult& result) {
     return arena.join(shown(arena, skipped.real_path), " is a placeholder. Install the real one (",
                       take_until(rest, "\n"), ")");
   }
-  return target.cure;
+  return result.looked_in_wheels ? target.cure_with_pip : target.cure;
 }
 
 Text unescaped_explanation(Arena& arena, const Target& target, const SearchResult& result) {
@@ -88,7 +88,9 @@ Text unescaped_explanation(Arena& arena, const Target& target, const SearchResul
   }
   return arena.join(target.soname, " not found; ", target.consequence, ".",
                     skips_of(arena, target, result), " ", cure_for(arena, target, result),
-                    " or set CUDASHIM_PATH. CUDASHIM_LOG=debug lists every place tried.");
+                    os::is_privileged()
+                        ? " where the loader finds it: this program ignores all variables."
+                        : " or set CUDASHIM_PATH. CUDASHIM_LOG=debug lists every place tried.");
 }
 
 }  // namespace

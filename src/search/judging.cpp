@@ -48,19 +48,17 @@ Verdict verdict_on_module(const Target& target, const os::Module& module) {
 }
 
 bool loader_finds_real(Arena& arena, const Candidate& opener, View name) {
-  const Text path = os::NameLookup(arena, opener.module).file_for(name);
+  const Text path = os::file_for_name(arena, opener.module, name);
   if (path.empty()) return false;
   os::Module module;
   os::describe_file(arena, os::MappedFile(arena, path).bytes(), {}, module);
   return !module.is_shim;
 }
 
-bool has_plugin(Arena& arena, const Candidate& candidate, const List<os::Module>& modules,
-                View plugin) {
-  const os::Module* loaded = loaded_as(modules, plugin);
+bool has_plugin(Arena& arena, const Candidate& candidate, View plugin) {
   return os::exists(os::path_in(arena, folder_of(candidate.real_path), plugin)) ||
          os::exists(os::path_in(arena, folder_of(candidate.path), plugin)) ||
-         (loaded != nullptr && !loaded->is_shim) || loader_finds_real(arena, candidate, plugin);
+         loader_finds_real(arena, candidate, plugin);
 }
 
 // A plugin that the file names, and would abort without. A mock names none.
@@ -69,13 +67,15 @@ Text missing_plugin(Arena& arena, const Target& target, const Candidate& candida
   for (const Text entry : target.required_plugins) {
     View choices = entry;
     const View usual = take_until(choices, "|");
-    bool is_there = has_plugin(arena, candidate, modules, usual);
+    // Another choice that is loaded says nothing: it may be a part of a whole copy elsewhere.
+    const os::Module* loaded = loaded_as(modules, usual);
+    bool is_there = (loaded != nullptr && !loaded->is_shim) || has_plugin(arena, candidate, usual);
     while (!is_there && !choices.empty()) {
-      is_there = has_plugin(arena, candidate, modules, take_until(choices, "|"));
+      is_there = has_plugin(arena, candidate, take_until(choices, "|"));
     }
     if (is_there) continue;
-    const os::MappedFile file(arena, candidate.real_path);
-    if (contains(file.bytes(), os::stem_of(usual))) return arena.join(usual);
+    const os::MappedFile file(arena, candidate.real_path);  // A loaded one may be deleted.
+    if (!file.readable() || contains(file.bytes(), os::stem_of(usual))) return arena.join(usual);
   }
   return {};
 }

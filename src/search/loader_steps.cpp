@@ -11,7 +11,7 @@ namespace {
 
 // The module that would have asked the loader for the library. Null if that is not known.
 const os::Module* asking_module(const Scope& scope) {
-  if (scope.request.opener == nullptr) return first_user(scope.modules, scope.target);
+  if (scope.request.opener == nullptr) return first_user(scope.arena, scope.modules, scope.target);
   for (const os::Module& module : scope.modules) {
     if (os::is_opened_as(module, scope.request.opener)) return &module;
   }
@@ -21,11 +21,9 @@ const os::Module* asking_module(const Scope& scope) {
 const os::LoaderPath& loaders_path(const Scope& scope) {
   if (scope.search_path) return *scope.search_path;
   const os::Module* asking = asking_module(scope);
-  for (const os::Module& module : scope.modules) {
-    if (asking == nullptr && module.holds_this_code) asking = &module;
-  }
-  return scope.search_path.emplace(
-      os::search_path_of(scope.arena, asking != nullptr ? *asking : os::Module()));
+  return scope.search_path.emplace(asking != nullptr
+                                       ? os::search_path_of(scope.arena, scope.modules, *asking)
+                                       : own_search_path(scope.arena, scope.modules));
 }
 
 // Those of every module that has to do with the shim, and the library path variable as it is now.
@@ -67,12 +65,7 @@ bool system_has_a_copy(const Scope& scope) {
 
 Places on_loaders_run_path(const Scope& scope) {
   Places places;
-  StringSet listed;
-  for (const Text& folder : loaders_path(scope).run_path) {
-    if (!listed.insert(scope.arena, folder)) continue;
-    add_places(scope.arena, places, Place::Kind::folder,
-               os::with_cpu_subfolders(scope.arena, folder, os::LegacyNames::tried));
-  }
+  add_places(scope.arena, places, Place::Kind::folder, loaders_path(scope).run_path);
   return places;
 }
 
@@ -94,10 +87,7 @@ Places in_loaders_cache(const Scope& scope) {
 
 Places in_loaders_defaults(const Scope& scope) {
   Places places;
-  for (const Text& folder : loaders_path(scope).defaults) {
-    add_places(scope.arena, places, Place::Kind::folder,
-               os::with_cpu_subfolders(scope.arena, folder, os::LegacyNames::left_out));
-  }
+  add_places(scope.arena, places, Place::Kind::folder, loaders_path(scope).defaults);
   return places;
 }
 

@@ -14,6 +14,16 @@ constexpr int kDeepestChain = 4;
 
 enum class Companions : std::uint8_t { without_a_drop_in, behind_a_drop_in };
 
+// The folder of the path that is opened becomes the library's $ORIGIN. That has to be the link's
+// where the loader would have opened the link, and where an installer has linked every file.
+bool keeps_link(Arena& arena, const Target& target, const Candidate& candidate) {
+  if (candidate.is_on_loaders_path || equals(candidate.path, candidate.real_path)) return true;
+  if (!os::is_absolute(candidate.path)) return false;
+  const View folder = folder_of(candidate.path);
+  return !site_of_wheel(target, folder).empty() ||
+         (!target.plugins.empty() && !files_named(arena, folder, *target.plugins.begin()).empty());
+}
+
 class Loading {
  public:
   Loading(Arena& arena, const Request& request, const List<os::Module>& modules,
@@ -23,10 +33,9 @@ class Loading {
         target_(request.target),
         modules_(modules),
         candidate_(candidate),
-        // Where the loader would have found it, its $ORIGIN has to be what the loader would give
-        // it.
-        path_(candidate.is_on_loaders_path ? candidate.path : candidate.real_path),
-        other_path_(candidate.is_on_loaders_path ? candidate.real_path : candidate.path) {
+        keeps_link_(keeps_link(arena, target_, candidate)),
+        path_(keeps_link_ ? candidate.path : candidate.real_path),
+        other_path_(keeps_link_ ? candidate.real_path : candidate.path) {
     if (!candidate.is_loaded) candidate_.module.path = path_;
   }
 
@@ -41,16 +50,27 @@ class Loading {
     void* handle = candidate_.is_loaded
                        ? open(candidate_.module.path, os::Open::only_if_loaded, error)
                        : open_file(error);
-    const bool lacks_a_function = handle == nullptr && lacks_only_a_stray_function(error);
-    if (lacks_a_function && may_lack_a_function) handle = open(path_, os::Open::lazy, error);
-    // Left loaded, they would be taken for the companions of the next candidate.
-    for (std::size_t i = opened_.size(); handle == nullptr && i-- > 0;) {
-      os::close_library(opened_[i]);
-    }
-    return {handle, error, lacks_a_function, warnings_};
+    const bool may_load_lazily = handle == nullptr && !names_a_companion(error);
+    Text ignored;
+    if (may_load_lazily && may_lack_a_function) handle = open(path_, os::Open::lazy, ignored);
+    return {undo_unless(handle), error, may_load_lazily, warnings_};
+  }
+
+  void* run_by_name() {
+    load_companions(Companions::without_a_drop_in);
+    Text error;
+    return undo_unless(open(target_.soname, os::Open::local, error));
   }
 
  private:
+  // Left loaded after a failure, companions would be taken for those of the next candidate.
+  void* undo_unless(void* handle) {
+    for (std::size_t i = opened_.size(); handle == nullptr && i-- > 0;) {
+      os::close_library(opened_[i]);
+    }
+    return handle;
+  }
+
   void* open_file(Text& error) {
     if (void* handle = open(path_, os::Open::local, error)) return handle;
     const std::size_t before = opened_.size();
@@ -59,20 +79,20 @@ class Loading {
     if (opened_.size() != before) {
       if (void* handle = open(path_, os::Open::local, error)) return handle;
     }
-    if (!candidate_.is_on_loaders_path || equals(path_, other_path_)) return nullptr;
+    if (!keeps_link_ || equals(path_, other_path_)) return nullptr;
     // A link's target may have a run path that works only from its own folder.
     Text ignored;
     return open(other_path_, os::Open::local, ignored);
   }
 
   // A linked library may lack a function that it never calls. If a companion should have had it,
-  // the two do not match, and a later call would end the process.
-  [[nodiscard]] bool lacks_only_a_stray_function(View error) const {
-    const std::size_t symbol = error.find("undefined symbol");
+  // the two do not match, and a later call would end the process. NVIDIA's symbol versions are
+  // SONAMEs, so the loader's error then has the companion's, in any language.
+  [[nodiscard]] bool names_a_companion(View error) const {
     for (const Target* const* relative = target_.family; *relative != nullptr; ++relative) {
-      if (contains(slice(error, symbol), (*relative)->soname)) return false;
+      if (*relative != &target_ && contains(error, (*relative)->soname)) return true;
     }
-    return symbol != View::npos;
+    return false;
   }
 
   void add_need(View name) {
@@ -150,17 +170,27 @@ class Loading {
       if (!own.empty()) warn_if_mixed(companion.soname, *loaded, own);
       return;
     }
-    const SearchResult result = search(
-        arena_, {companion, Goal::load, request_.added_folders, folders, request_.depth + 1});
+    const SearchResult result =
+        search(arena_, {companion, Goal::load, request_.import_path, request_.added_folders,
+                        folders, request_.depth + 1});
     warnings_.add_all(arena_, result.warnings);
     if (result.winner == nullptr) return;
     opened_.add(arena_, result.handle);
     if (loaded != nullptr) preload(result.winner->module.path, os::Open::global);
   }
 
+  // Whether another copy without plugins may get calls that were meant for a drop-in.
+  [[nodiscard]] bool shares_plugins() const {
+    const os::Module* drop_in = loaded_as(modules_, target_.soname);
+    if (candidate_.is_loaded || drop_in == nullptr || !drop_in->is_shim) return false;
+    for (const os::Module* earlier = modules_.begin(); earlier != drop_in; ++earlier) {
+      if (is_real(*earlier, target_)) return true;
+    }
+    return false;
+  }
+
   // Plugins are large, so they are loaded now only where the loader would miss them or take others.
   void load_plugins() {
-    std::optional<os::NameLookup> loader;
     for (Text name : target_.plugins) {
       const Text path = beside(name);
       if (path.empty()) continue;
@@ -174,17 +204,17 @@ class Loading {
         if (!loaded->is_shim) warn_if_mixed(name, *loaded, path);
         continue;
       }
-      if (!loader) loader.emplace(arena_, candidate_.module);
-      if (os::is_same_file(path, loader->file_for(name))) continue;
-      if (const auto plugin = if_sound(path)) preload(plugin->real_path, os::Open::local);
+      const Text loaders_choice = os::file_for_name(arena_, candidate_.module, name);
+      if (os::is_same_file(path, loaders_choice) && !shares_plugins()) continue;
+      if (if_sound(path)) preload(path, os::Open::local);
     }
   }
 
   // A linked library inherits its user's RPATH, and one that we open does not.
   Text on_users_run_path(View name) {
-    const os::Module* user = first_user(modules_, target_);
+    const os::Module* user = first_user(arena_, modules_, target_);
     if (user == nullptr || !candidate_.is_on_loaders_path) return {};
-    return os::first_in(arena_, os::search_path_of(arena_, *user).run_path, name);
+    return os::first_in(arena_, os::search_path_of(arena_, modules_, *user).run_path, name);
   }
 
   // What a library off the loader's paths needs from its own folder, each before its user.
@@ -205,6 +235,7 @@ class Loading {
   const Target& target_;
   const List<os::Module>& modules_;
   Candidate candidate_;
+  const bool keeps_link_;
   const Text path_;        // The one to open.
   const Text other_path_;  // The link to it, or the target if it is a link.
   List<void*> opened_;
@@ -217,6 +248,11 @@ class Loading {
 Loaded load(Arena& arena, const Request& request, const List<os::Module>& modules,
             const Candidate& candidate, bool may_lack_a_function) {
   return Loading(arena, request, modules, candidate).run(may_lack_a_function);
+}
+
+void* load_by_name(Arena& arena, const Request& request, const List<os::Module>& modules,
+                   const Candidate& expected) {
+  return Loading(arena, request, modules, expected).run_by_name();
 }
 
 }  // namespace cudashim

@@ -11,7 +11,8 @@ namespace {
 // Wheels keep a library in <vendor>/lib, <vendor>/<name>/lib or <vendor>/<name>/bin/x86_64.
 constexpr int kDeepestWheelFolder = 4;
 
-// The site-packages that `folder` is in, going by the vendors of the library's wheels. Or empty.
+}  // namespace
+
 View site_of_wheel(const Target& target, View folder) {
   for (int depth = 1; depth < kDeepestWheelFolder; ++depth) {
     folder = folder_of(folder);
@@ -21,8 +22,6 @@ View site_of_wheel(const Target& target, View folder) {
   }
   return {};
 }
-
-}  // namespace
 
 void add_places(Arena& arena, Places& places, Place::Kind kind, const List<Text>& paths) {
   for (const Text& path : paths) places.add(arena, {kind, path});

@@ -51,6 +51,9 @@ Places places_of_pattern(Arena& arena, const Target& target, View pattern);
 // The other parts of an installation that is split in several, if `root` is one of them.
 List<Text> sibling_roots(Arena& arena, const Target& target, View root);
 
+// The site-packages that `folder` is in, going by the vendors of the library's wheels. Or empty.
+View site_of_wheel(const Target& target, View folder);
+
 // The folders in which an installation that has `owner` at `path` keeps `companion`.
 List<Text> installation_folders(Arena& arena, const Target& owner, View path,
                                 const Target& companion);

@@ -3,52 +3,17 @@
 #include "os/files.hpp"
 #include "os/process.hpp"
 #include "os/python.hpp"
-#include "parse/paths.hpp"
-#include "parse/python_options.hpp"
 #include "parse/values.hpp"
-#include "search/interpreter.hpp"
 #include "system.hpp"
 
 namespace cudashim {
 namespace {
 
-// The name of a Python's folder in lib. Empty if there is no Python in the process.
-Text folder_name(Arena& arena, const Interpreter& python, const List<os::Module>& modules) {
+bool has_python(const List<os::Module>& modules) {
   for (const os::Module& module : modules) {
-    // PyPy's C API crashes unless an extension module has started it, so its file has to tell.
-    View file = name_of(module.path);
-    if (starts_with(file, "libpypy3")) return arena.join(slice(take_until(file, "-"), 3));
+    if (os::is_python_library(module)) return true;
   }
-  const char* version = python.ask<const char*>("Py_GetVersion");
-  if (version == nullptr) return {};
-  View rest = version;  // Such as "3.13.0 experimental free-threading build (...)".
-  const char* flavour = contains(rest, "free-threading") ? "t" : "";
-  const View major = take_until(rest, ".");
-  return arena.join("python", major, ".", take_until(rest, "."), flavour);
-}
-
-parse::PythonOptions options_of(Arena& arena, const Interpreter& python) {
-  const auto flag = [&](const char* name) { return static_cast<const int*>(python.symbol(name)); };
-  const int* ignores_environment = flag("Py_IgnoreEnvironmentFlag");
-  const int* no_user_site = flag("Py_NoUserSiteDirectory");
-  const int* no_site = flag("Py_NoSiteFlag");
-  if (ignores_environment == nullptr || no_user_site == nullptr || no_site == nullptr) {
-    return parse::python_options(os::command_line(arena));
-  }
-  return {*ignores_environment != 0, *no_user_site != 0, *no_site != 0};
-}
-
-// Empty if `folder` is no virtual environment.
-View settings_of_environment(Arena& arena, View folder) {
-  if (!os::is_absolute(folder)) return {};
-  return os::read_file(arena, os::path_in(arena, folder, "pyvenv.cfg"));
-}
-
-// A program that embeds Python knows nothing of the virtual environment that its user activated.
-Text activated_environment(Arena& arena, const Interpreter& python) {
-  const Text folder = os::variable(arena, "VIRTUAL_ENV");
-  if (folder.empty() || starts_with(name_of(os::program_file(arena)), "py")) return {};
-  return options_of(arena, python).ignores_environment ? Text() : folder;
+  return os::python_symbol("PyUnicode_EncodeFSDefault") != nullptr;  // Python 2 lacks it.
 }
 
 // The site, and then the folders that its .pth files name.
@@ -65,89 +30,32 @@ void add_with_path_files(Arena& arena, Text site, List<Text>& folders) {
   }
 }
 
-// Works out sys.path as Python does at its start, for when it cannot be read.
-class StartUpPath {
- public:
-  StartUpPath(Arena& arena, const Interpreter& python, Text name)
-      : arena_(arena), python_(python), name_(name), options_(options_of(arena, python)) {}
-
-  List<Text> folders() {
-    List<Text> folders;
-    for (View rest = variable("PYTHONPATH"); !rest.empty();) {
-      const View entry = take_until(rest, os::kPythonPathSeparator);
-      if (!entry.empty()) folders.add(arena_, os::absolute(arena_, entry));
-    }
-    if (options_.no_site) return folders;
-    for (const Text& site : sites()) add_with_path_files(arena_, site, folders);
-    return folders;
-  }
-
- private:
-  Text variable(const char* name) {
-    return options_.ignores_environment ? Text() : os::variable(arena_, name);
-  }
-
-  List<Text> sites() {
-    Text program = python_.ask_path("Py_GetProgramFullPath");
-    program = os::absolute(arena_, program.empty() ? os::python_as_started(arena_) : program);
-    View environment = folder_of(folder_of(program));
-    View settings = settings_of_environment(arena_, environment);
-    if (settings.empty()) {
-      environment = activated_environment(arena_, python_);
-      settings = settings_of_environment(arena_, environment);
-    }
-    List<Text> sites;
-    if (!settings.empty()) {
-      os::add_python_sites(arena_, environment, name_, sites);
-      const View sees_system = parse::setting(settings, "include-system-site-packages");
-      if (!equals_ignoring_case(sees_system, "true")) return sites;
-    }
-    if (!options_.no_user_site && variable("PYTHONNOUSERSITE").empty()) {
-      os::add_user_sites(arena_, name_, sites);
-    }
-    os::add_python_sites(arena_, installation(settings), name_, sites);
-    return sites;
-  }
-
-  // Inside a virtual environment, Py_GetPrefix gives the environment from Python 3.14 on.
-  View installation(View settings) {
-    View prefix = settings.empty() ? python_.ask_path("Py_GetPrefix") : Text();
-    if (prefix.empty()) prefix = variable("PYTHONHOME");
-    if (!prefix.empty()) return prefix;
-    const View home = parse::setting(settings, "home");
-    if (!home.empty()) return os::python_prefix_of(os::path_in(arena_, home, "python"));
-    return os::python_prefix_of(python_.library().empty() ? os::program_file(arena_)
-                                                          : python_.library());
-  }
-
-  Arena& arena_;
-  const Interpreter& python_;
-  const Text name_;
-  const parse::PythonOptions options_;
-};
-
 }  // namespace
 
-List<Text> python_sites(Arena& arena, const List<os::Module>& modules) {
-  if (os::is_privileged()) return {};
-  const Interpreter python(arena, modules);
-  const Text name = folder_name(arena, python, modules);
-  if (name.empty()) return {};
-
-  if (std::optional<List<Text>> entries = python.import_path()) {
-    // To Python an empty entry does mean the current directory.
-    for (Text& entry : *entries) entry = os::absolute(arena, entry.empty() ? Text(".") : entry);
-    const Text activated = activated_environment(arena, python);
-    if (!activated.empty()) os::add_python_sites(arena, activated, name, *entries);
-    return *entries;
+List<Text> python_sites(Arena& arena, const List<os::Module>& modules, const char* import_path) {
+  List<Text> folders;
+  if (os::is_privileged() || modules.empty() || !has_python(modules)) return folders;
+  Text program = os::absolute(arena, os::python_as_started(arena));
+  const bool is_embedded = program.empty();
+  List<Text> sites;
+  if (import_path != nullptr) {
+    for (const Text entry : StringList(import_path)) folders.add(arena, os::absolute(arena, entry));
+  } else {
+    for (View rest = os::variable(arena, "PYTHONPATH"); !rest.empty();) {
+      folders.add(arena, os::absolute(arena, take_until(rest, os::kPythonPathSeparator)));
+    }
+    // An embedded Python takes its prefix from the first python3 on PATH.
+    const List<Text> path = os::run_path_folders(arena, os::variable(arena, "PATH"), modules[0]);
+    if (is_embedded) program = os::first_in(arena, path, "python3");
+    View prefix = folder_of(program);
+    if (equals(name_of(prefix), os::kPythonProgramsFolder)) prefix = folder_of(prefix);
+    if (os::is_absolute(prefix)) os::add_python_sites(arena, prefix, sites);
   }
-  List<Text> sites = StartUpPath(arena, python, name).folders();
-  // A program that set sys.path itself shows it by where its extension modules come from.
-  for (const os::Module& module : modules) {
-    const View site = parse::site_packages_of(module.path);
-    if (os::is_absolute(site)) sites.add(arena, arena.join(site));
-  }
-  return sites;
+  // It knows nothing of an environment that is named only by this variable.
+  const Text environment = os::variable(arena, "VIRTUAL_ENV");
+  if (is_embedded && os::is_absolute(environment)) os::add_python_sites(arena, environment, sites);
+  for (const Text& site : sites) add_with_path_files(arena, site, folders);
+  return folders;
 }
 
 }  // namespace cudashim

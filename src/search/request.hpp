@@ -17,7 +17,8 @@ enum class Goal : std::uint8_t {
 struct Request {
   const Target& target;
   const Goal goal;
-  const List<Text> added_folders = {};  // Given through the C API.
+  const char* const import_path = nullptr;  // Python's sys.path if known, for a StringList.
+  const List<Text> added_folders = {};      // Given through the C API.
   // When another library needs this one: that library's folders, and how many are waiting.
   const List<Text> installation = {};
   const int depth = 0;

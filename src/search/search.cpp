@@ -1,18 +1,22 @@
 #include "search/search.hpp"
 
+#include <utility>
+
+#include "os/files.hpp"
 #include "search/driver.hpp"
 #include "search/judging.hpp"
 #include "search/loading.hpp"
 #include "search/pins.hpp"
 #include "search/settings.hpp"
 #include "search/steps.hpp"
+#include "search/users.hpp"
 #include "system.hpp"
 
 namespace cudashim {
 namespace {
 
-// Who would look in a step's places.
-enum class Seeker : std::uint8_t { cudashim, loader };
+// Who would look in a step's places. The loader's last ones are the same whoever asks it.
+enum class Seeker : std::uint8_t { cudashim, loader, loader_at_last };
 
 struct Step {
   char name[14];
@@ -35,8 +39,8 @@ constexpr Step kSteps[] = {
     {"run-path", os::kDriverIsOnRunPath, Seeker::cudashim, on_other_run_paths_early},
     {"environment", false, Seeker::cudashim, named_by_environment},
     {"system", true, Seeker::cudashim, in_host_driver_folder},
-    {"system", true, Seeker::loader, in_loaders_cache},
-    {"system", true, Seeker::loader, in_loaders_defaults},
+    {"system", true, Seeker::loader_at_last, in_loaders_cache},
+    {"system", true, Seeker::loader_at_last, in_loaders_defaults},
     {"run-path", os::kDriverIsOnRunPath, Seeker::cudashim, on_other_run_paths},
     {"standard", true, Seeker::cudashim, in_standard_places},
 };
@@ -58,20 +62,18 @@ class Search {
       if (!equals(step.name, step_)) consider_postponed();
       step_ = step.name;
       seeker_ = step.seeker;
-      if (!is_over()) visit_all(step.list(scope_));
+      const Places places = is_over() ? Places() : step.list(scope_);
+      looked_in_wheels_ |= equals(step_, "wheel") && !places.empty();
+      visit_all(places);
+      if (step.list == in_loaders_defaults) ask_loader({});
     }
     consider_postponed();
     load_last_resort();
     const Shortage shortage = winner_ ? Shortage::none : arena_.shortage();
     if (!winner_ && goal_ != Goal::find) look_for_other_majors();
     const Override overridden = scope_.pins.empty() ? Override::none : Override::pinned;
-    return {winner_ ? &seen_[*winner_] : nullptr,
-            handle_,
-            overridden,
-            shortage,
-            seen_,
-            warnings_,
-            scope_.modules};
+    const Candidate* winner = winner_ ? &seen_[*winner_] : nullptr;
+    return {winner, handle_, overridden, shortage, looked_in_wheels_, seen_, warnings_};
   }
 
  private:
@@ -115,7 +117,11 @@ class Search {
     for (Candidate candidate : candidates) {
       candidate.step = step_;
       candidate.is_on_loaders_path =
-          seeker_ == Seeker::loader && equals(name_of(candidate.path), scope_.target.soname);
+          seeker_ != Seeker::cudashim && equals(name_of(candidate.path), scope_.target.soname);
+      const bool loader_stops_here = candidate.is_on_loaders_path &&
+                                     candidate.verdict != Verdict::missing &&
+                                     candidate.verdict != Verdict::other_cpu;
+      if (seeker_ == Seeker::loader_at_last && loader_stops_here) ask_loader(candidate);
       const bool order_is_ours = scope_.pins.empty() && seeker_ == Seeker::cudashim;
       if (order_is_ours && judge_.suits_another_major(candidate)) {
         postponed_.add(arena_, candidate);
@@ -123,6 +129,32 @@ class Search {
         consider(candidate);
       }
     }
+  }
+
+  // Only the loader knows all its caches and subfolders. It tells by loading the file, so it is not
+  // asked where it would take one that is unsafe to load, or a drop-in.
+  void ask_loader(const Candidate& expected) {
+    const Text name = scope_.target.soname;
+    const bool is_safe =
+        expected.verdict == Verdict::usable || expected.verdict == Verdict::missing;
+    if (std::exchange(has_asked_loader_, true) || is_over() || goal_ != Goal::load || !is_safe ||
+        loaded_as(scope_.modules, name) != nullptr) {
+      return;
+    }
+    const os::LoaderPath own = own_search_path(arena_, scope_.modules);
+    if (!own.is_known || own.has_relative_entry ||
+        !os::first_in(arena_, own.run_path, name).empty())
+      return;
+    void* handle = load_by_name(arena_, scope_.request, scope_.modules, expected);
+    if (handle == nullptr) return;
+    for (const os::Module& module : os::loaded_modules(arena_)) {
+      if (!os::is_opened_as(module, handle)) continue;
+      Candidate given = judge_file(arena_, scope_.target, module.path, scope_.modules);
+      given.step = step_;
+      given.is_on_loaders_path = true;
+      consider(given);
+    }
+    os::close_library(handle);
   }
 
   // Where CUDA majors share a SONAME, another major's copy comes last within its step.
@@ -157,14 +189,16 @@ class Search {
     candidate.detail = handle_ != nullptr ? Text() : loaded.error;
     if (handle_ != nullptr) return;
     failed_to_load_.insert(arena_, candidate.real_path);
-    if (loaded.lacks_a_function && !last_resort_) last_resort_ = seen_.size();
+    if (loaded.may_load_lazily && !may_lack_a_function) last_resorts_.add(arena_, seen_.size());
   }
 
   // A copy that lacks a function may never call it. Off the loader's path, a whole copy goes first.
   void load_last_resort() {
-    if (is_over() || !last_resort_) return;
-    try_to_load(seen_[*last_resort_], true);
-    if (handle_ != nullptr) winner_ = last_resort_;
+    for (const std::size_t index : last_resorts_) {
+      if (is_over()) return;
+      try_to_load(seen_[index], true);
+      if (handle_ != nullptr) winner_ = index;
+    }
   }
 
   // Only a failure that has to be explained pays for this: "you have CUDA 12, and this needs 13" is
@@ -188,7 +222,10 @@ class Search {
   List<Visit> folders_;
   List<Candidate> postponed_, seen_;
   List<Text> warnings_;
-  std::optional<std::size_t> winner_, last_resort_;  // Indexes into `seen_`.
+  std::optional<std::size_t> winner_;  // These are indexes into `seen_`.
+  List<std::size_t> last_resorts_;
+  bool has_asked_loader_ = false;
+  bool looked_in_wheels_ = false;
   void* handle_ = nullptr;
 };
 
@@ -203,8 +240,7 @@ Text driver_beside(Arena& arena, const Request& request) {
 
 SearchResult search(Arena& arena, const Request& request) {
   const Target& target = request.target;
-  if (is_disabled(arena, target))
-    return {nullptr, nullptr, Override::disabled, Shortage::none, {}, {}, {}};
+  if (is_disabled(arena, target)) return {.overridden = Override::disabled};
   const List<os::Module> modules = os::loaded_modules(arena, target.soname, target.stub);
   const Pins pins =
       request.goal == Goal::already_loaded ? Pins() : read_pins(arena, target, modules);

@@ -16,13 +16,13 @@ enum class Override : std::uint8_t { none, disabled, pinned };
 
 // Lives as long as the arena.
 struct SearchResult {
-  const Candidate* const winner;  // Null if nothing usable was found.
-  void* const handle;             // The loader's, if the goal was to load.
-  const Override overridden;
-  const Shortage shortage;         // If it failed for that reason, a later search may succeed.
-  const List<Candidate> seen;      // Every file that was there, in order.
-  const List<Text> warnings;       // For whoever acts on the result to print.
-  const List<os::Module> modules;  // Those that were in the process before.
+  const Candidate* const winner = nullptr;  // Null if nothing usable was found.
+  void* const handle = nullptr;             // The loader's, if the goal was to load.
+  const Override overridden = Override::none;
+  const Shortage shortage = Shortage::none;  // Why it failed, if a later one may succeed.
+  const bool looked_in_wheels = false;       // So installing one would help.
+  const List<Candidate> seen = {};           // Every file that was there, in order.
+  const List<Text> warnings = {};            // For whoever acts on the result to print.
 };
 
 SearchResult search(Arena& arena, const Request& request);

@@ -1,8 +1,11 @@
 #include "search/settings.hpp"
 
+#include <atomic>
+
 #include "os/files.hpp"
 #include "os/process.hpp"
 #include "parse/values.hpp"
+#include "search/users.hpp"
 #include "system.hpp"
 
 namespace cudashim {
@@ -32,15 +35,22 @@ bool is_selected_by(Arena& arena, const char* variable, const Target& target) {
 
 // Such as one that a user generated for a library of their own.
 bool is_name_of_loaded_shim(Arena& arena, View name) {
-  for (View record : os::loaded_shim_records(arena)) {
-    while (!record.empty()) {
-      View value = take_until(record, " ");
-      const View key = take_until(value, "=");
-      if ((equals(key, "library") || equals(key, "name")) && equals_ignoring_case(value, name))
-        return true;
-    }
+  for (const os::Module& module : os::loaded_modules(arena)) {
+    if (has_record_with(module, "library", name) || has_record_with(module, "name", name))
+      return true;
   }
   return false;
+}
+
+View unknown_name_in(Arena& arena, const char* variable, StringList known, View keyword) {
+  for (View rest = os::variable(arena, variable); !rest.empty();) {
+    const View name = parse::next_word(rest);
+    const bool is_known = name.empty() || starts_with(name, "+") || parse::means_on(name) ||
+                          parse::means_off(name) || equals_ignoring_case(name, keyword) ||
+                          parse::is_one_of(name, known) || is_name_of_loaded_shim(arena, name);
+    if (!is_known) return name;
+  }
+  return {};
 }
 
 }  // namespace
@@ -74,21 +84,22 @@ bool is_named_as_required(Arena& arena, View word) {
   return false;
 }
 
-void warn_about_unknown_names(Arena& arena, StringList known) {
-  static constexpr auto kSwitches = string_array("CUDASHIM_DISABLE", "CUDASHIM_REQUIRE");
-  Text unknown;
-  for (const Text variable : kSwitches) {
-    for (View rest = os::variable(arena, variable.c_str()); !rest.empty();) {
-      const View name = parse::next_name(rest);
-      if (name.empty() || parse::means_on(name) || parse::means_off(name)) continue;
-      if (ends_with(variable, "REQUIRE") && equals_ignoring_case(name, kDeviceKeyword)) continue;
-      if (parse::is_one_of(name, known) || is_name_of_loaded_shim(arena, name)) continue;
-      unknown = arena.join(unknown, unknown.empty() ? "" : ", ", name, " in ", variable);
-    }
+void check_names_in_variables(Arena& arena, StringList known) {
+  const View required = unknown_name_in(arena, "CUDASHIM_REQUIRE", known, kDeviceKeyword);
+  if (!required.empty()) {
+    Text names;
+    for (const Text name : known) names = arena.join(names, " ", name);
+    log(arena, Level::off,
+        arena.join("CUDASHIM_REQUIRE has the unknown word '", required,
+                   "'. Stopping. Write device for a usable GPU, 1 for each library in use, +NAME "
+                   "for a library of your own, or some of:",
+                   names));
+    os::stop();
   }
-  if (unknown.empty() || !os::is_first_to_mark(arena, "cudashim-warned-of-names")) return;
-  log(arena, Level::warn,
-      arena.join("unknown library: ", unknown, ". No shipped or loaded shim has such a name."));
+  static std::atomic<bool> has_warned;
+  const View disabled = unknown_name_in(arena, "CUDASHIM_DISABLE", known, {});
+  if (disabled.empty() || has_warned.exchange(true)) return;
+  log(arena, Level::warn, arena.join("unknown library: ", disabled, " in CUDASHIM_DISABLE."));
 }
 
 Text pin_variable(Arena& arena, const Target& target) {

@@ -22,9 +22,9 @@ bool is_required(Arena& arena, const Target& target);
 bool is_named_as_required(Arena& arena, View word);
 constexpr char kDeviceKeyword[] = "device";
 
-// One warning in the process if those two variables name a library that is neither among `known`
-// nor that of a loaded shim.
-void warn_about_unknown_names(Arena& arena, StringList known);
+// A name in those two variables has to be among `known`, that of a loaded shim, or follow a +.
+// Otherwise CUDASHIM_REQUIRE stops the process, and CUDASHIM_DISABLE gets a warning.
+void check_names_in_variables(Arena& arena, StringList known);
 
 // CUDASHIM_<NAME>_PATH: with the generation's own name if that is set, else with the library's.
 Text pin_variable(Arena& arena, const Target& target);

@@ -1,5 +1,7 @@
 #include "search/steps.hpp"
 
+#include <initializer_list>
+
 #include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
@@ -57,9 +59,12 @@ Places beside_companion(const Scope& scope) {
     if (*relative == &scope.target || (*relative)->is_driver) continue;
     for (const os::Module& module : scope.modules) {
       if (!is_real(module, **relative)) continue;
-      const Text path = os::true_path(arena, module);
-      add_places(arena, places, Kind::folder,
-                 installation_folders(arena, **relative, path, scope.target));
+      // An installer may have linked each file into place, from a folder for each package.
+      for (const Text path : {module.path, os::true_path(arena, module)}) {
+        if (!os::is_absolute(path)) continue;
+        add_places(arena, places, Kind::folder,
+                   installation_folders(arena, **relative, path, scope.target));
+      }
     }
   }
   return places;
@@ -100,7 +105,7 @@ Places in_wheels_of_python(const Scope& scope) {
   Places places;
   if (scope.target.wheel_folders.empty()) return places;
   StringSet listed;
-  for (const Text& site : python_sites(scope.arena, scope.modules)) {
+  for (const Text& site : python_sites(scope.arena, scope.modules, scope.request.import_path)) {
     if (listed.insert(scope.arena, site)) add_wheel_folders(scope, places, site);
   }
   return places;

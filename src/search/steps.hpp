@@ -31,8 +31,7 @@ Places named_by_environment(const Scope& scope);
 Places in_host_driver_folder(const Scope& scope);
 Places in_standard_places(const Scope& scope);
 
-// Where the loader would have looked, had the library been linked: before its cache, and from
-// there.
+// Where the loader would have looked, had the library been linked.
 Places on_loaders_run_path(const Scope& scope);
 Places in_loaders_cache(const Scope& scope);
 Places in_loaders_defaults(const Scope& scope);

@@ -3,6 +3,28 @@
 #include "os/sonames.hpp"
 
 namespace cudashim {
+namespace {
+
+// Whether the module has the static form, or needs a shared one.
+bool links_shim(const os::Module& module, const Target& target) {
+  for (const Text& needed : module.needs) {
+    if (os::is_same_library(needed, target.soname)) return true;
+    if (os::is_same_library(needed, target.private_soname)) return true;
+  }
+  return !module.is_shim && has_record_with(module, "generation", target.soname);
+}
+
+}  // namespace
+
+bool has_record_with(const os::Module& module, View key, View value) {
+  for (View record : module.records) {
+    while (!record.empty()) {
+      View field = take_until(record, " ");
+      if (equals(take_until(field, "="), key) && equals_ignoring_case(field, value)) return true;
+    }
+  }
+  return false;
+}
 
 const os::Module* loaded_as(const List<os::Module>& modules, View name) {
   for (const os::Module& module : modules) {
@@ -11,19 +33,19 @@ const os::Module* loaded_as(const List<os::Module>& modules, View name) {
   return nullptr;
 }
 
-bool links_shim(const os::Module& module, const Target& target) {
-  for (const Text& needed : module.needs) {
-    if (os::is_same_library(needed, target.soname)) return true;
-    if (os::is_same_library(needed, target.private_soname)) return true;
+const os::Module* first_user(Arena& arena, const List<os::Module>& modules, const Target& target) {
+  const os::Module* first = nullptr;
+  for (const os::Module* user : users_of_shim(arena, modules, target, Users::direct)) {
+    if (!user->is_shim) first = user;
   }
-  return module.has_static_shim;
+  return first;
 }
 
-const os::Module* first_user(const List<os::Module>& modules, const Target& target) {
+os::LoaderPath own_search_path(Arena& arena, const List<os::Module>& modules) {
   for (const os::Module& module : modules) {
-    if (links_shim(module, target) || (module.holds_this_code && !module.is_shim)) return &module;
+    if (module.holds_this_code) return os::search_path_of(arena, modules, module);
   }
-  return nullptr;
+  return {};
 }
 
 List<const os::Module*> users_of_shim(Arena& arena, const List<os::Module>& modules,

@@ -25,15 +25,12 @@ class Arena {
 
   // The parts, one after another. Empty once memory has run out.
   template <typename... Parts>
-  Text join(const Parts&... parts) {
-    const Part list[] = {Part(parts)...};
-    return concatenate(list, sizeof...(parts));
+  __attribute__((always_inline)) Text join(const Parts&... parts) {
+    return join_parts(Part(parts)...);
   }
 
   // `text` with control characters spelt as \xNN, so that a path cannot forge a line of a log.
   Text printable(View text);
-
-  [[nodiscard]] bool exhausted() const { return exhausted_; }
 
   // Whatever works in this arena reports here what it lacked, since its result is then incomplete.
   void report(Shortage shortage) {
@@ -56,6 +53,12 @@ class Arena {
     Block* previous;
   };
 
+  // There is one copy for each number of parts, which callers pass in registers.
+  template <typename... Parts>
+  __attribute__((noinline)) Text join_parts(Parts... parts) {
+    const Part list[] = {parts...};
+    return concatenate(list, sizeof...(parts));
+  }
   Text concatenate(const Part* parts, std::size_t count);
 
   Block* newest_ = nullptr;

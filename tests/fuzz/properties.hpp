@@ -118,8 +118,7 @@ inline bool path_list(View bytes) {
     if (os::is_same_library(entry, "libcudart.so.13") && !contains(entry, ".so.13")) return false;
     previous = entry;
   }
-  return is_inside(parse::kernel_module_version(bytes), bytes) &&
-         is_inside(parse::setting(bytes, "home"), bytes);
+  return is_inside(parse::kernel_module_version(bytes), bytes);
 }
 
 }  // namespace cudashim::properties

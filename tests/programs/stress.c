@@ -163,6 +163,7 @@ static void with_cancellation_pending(void) {
 
 static void call_at_exit(void) {
   if (calls_at_exit) call(NULL);
+  calls_at_exit = 0; /* The library is destroyed next. */
 }
 
 __attribute__((destructor)) static void call_in_destructor(void) { call_at_exit(); }

@@ -8,8 +8,8 @@ from cudashim_tools import packages
 from support import loader_layouts, python_layouts
 from support.machine import Machine
 
-# conda-forge's oldest that has ctypes, the last without a lock from the start, and the newest.
-PYTHONS = ["python 2.7.*", "python 3.6.*", "python 3.7.*", "python 3.15.*"]
+# Before 3.7 Python has no lock from the start, and from 3.12 on another call tells who holds it.
+PYTHONS = ["python 3.6.*", "python 3.7.*", "python 3.12.*", "python 3.15.*"]
 PYTHONS += ["python-freethreading 3.14.*", "pypy3.9"]
 
 
@@ -38,6 +38,6 @@ def conda_python(spec):
 @pytest.mark.parametrize("spec", [*PYTHONS, "/usr/bin/python3"])
 def test_the_search_agrees_with_python(tmp_path, spec):
     python = python_layouts.describe(spec if spec.startswith("/") else conda_python(spec))
-    seeds = range(2000 if spec in (PYTHONS[0], PYTHONS[3]) else 200)
+    seeds = range(2000 if spec == PYTHONS[3] else 200)
     found = count(tmp_path, seeds, lambda on, seed: python_layouts.compare(on, python, seed))
     assert found > len(seeds) / 3

@@ -1,6 +1,5 @@
 """The release shims on the oldest and the newest glibc, and the aarch64 release."""
 
-import functools
 import json
 import re
 
@@ -11,16 +10,6 @@ from support import build, distribution, elf, nvidia
 from support.python import cudashim
 
 QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
-
-
-@functools.cache
-def release(cpu):
-    """The lib/cudashim folder of the release wheel."""
-    wheel = distribution.release_wheel(cpu)
-    unpacked = build.made_once(
-        (wheel, wheel.stat().st_mtime), lambda path: distribution.unpack(wheel, path)
-    )
-    return unpacked / "cudashim/lib/cudashim"
 
 
 def for_glibc_2_17(source, output, *flags):
@@ -41,7 +30,7 @@ def for_glibc_2_17(source, output, *flags):
 
 @pytest.mark.parametrize("glibc", ["2.17", "2.39"])
 def test_the_release_shims_work_under_that_glibcs_own_loader(machine, form, glibc):
-    shims = build.link(form, "cudart", "cuda", lib=release("x86_64"))
+    shims = build.link(form, "cudart", "cuda", lib=distribution.release_shims("x86_64"))
     root = next(packages.fetch(f"conda:sysroot_linux-64=={glibc}").glob("*/sysroot"))
     loader = [
         f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,{root}/lib64"
@@ -94,7 +83,14 @@ def test_an_aarch64_wheel_is_inspected_and_repaired_here_and_runs_under_qemu(mac
         in cudashim("repair", wheel, "-o", machine.home / "out", check=False).stderr
     )
 
-    cudashim("repair", wheel, "-o", machine.home / "out", "--shims", release("aarch64"))
+    cudashim(
+        "repair",
+        wheel,
+        "-o",
+        machine.home / "out",
+        "--shims",
+        distribution.release_shims("aarch64"),
+    )
     tool = (
         distribution.unpack(machine.home / "out" / wheel.name, machine.home / "site") / "pkg/tool"
     )
@@ -113,7 +109,14 @@ def test_the_real_aarch64_nvrtc_compiles_a_kernel_under_qemu(machine):
         "*/libnvrtc-builtins.so.*",
         machine="aarch64",
     )
-    shims = build.link("private", "nvrtc", "nvJitLink", "curand", "cudnn", lib=release("aarch64"))
+    shims = build.link(
+        "private",
+        "nvrtc",
+        "nvJitLink",
+        "curand",
+        "cudnn",
+        lib=distribution.release_shims("aarch64"),
+    )
     build.run(
         "aarch64-linux-gnu-gcc", build.PROGRAMS / "real_work.c", *shims, "-o", machine.home / "work"
     )
@@ -127,7 +130,9 @@ def test_the_real_aarch64_nvrtc_compiles_a_kernel_under_qemu(machine):
 @pytest.mark.parametrize("cpu", ["x86_64", "aarch64"])
 def test_no_released_library_looks_into_a_folder_of_the_machine_that_built_it(cpu):
     libraries = [
-        file for file in release(cpu).rglob("*.so*") if file.read_bytes().startswith(b"\x7fELF")
+        file
+        for file in distribution.release_shims(cpu).rglob("*.so*")
+        if file.read_bytes().startswith(b"\x7fELF")
     ]
     assert len(libraries) > 300
     for file in libraries:

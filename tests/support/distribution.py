@@ -107,3 +107,11 @@ def auditwheel(wheel, folder, **env):
         sys.executable, "-m", "auditwheel", "repair", wheel, "-w", folder, env={"PATH": path, **env}
     )
     return next(folder.glob("*.whl"))
+
+
+@functools.cache
+def release_shims(cpu):
+    """The lib/cudashim folder of the release wheel."""
+    wheel = release_wheel(cpu)
+    unpacked = build.made_once((wheel, wheel.stat().st_mtime), lambda path: unpack(wheel, path))
+    return unpacked / "cudashim/lib/cudashim"

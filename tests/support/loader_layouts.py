@@ -21,14 +21,11 @@ int cudaDeviceSynchronize(void) {
 }
 """
 FOLDERS = ["a", "b", "c", "d", "m0", "m1.libs", "m2/inner", "elsewhere/a", "elsewhere/b", "."]
-SUBFOLDERS = [
-    *(f"glibc-hwcaps/x86-64-v{level}" for level in (2, 3, 4, 9)),
-    *"tls x86_64 haswell avx512_1 tls/x86_64 haswell/x86_64 lib lib64".split(),
-    f"lib/{build.CPU}-linux-gnu",
-]
+# Not those for the CPU, nor $PLATFORM: docs/search.md says how the search differs there.
+SUBFOLDERS = ["lib", "lib64", f"lib/{build.CPU}-linux-gnu"]
 SPELLINGS = [
     "{home}/{}", "{home}/{}", "{home}/{}/", "{}", "$ORIGIN/../{}", "${{ORIGIN}}/../{}", "$ORIGIN",
-    "$ORIGIN.libs", "$ORIGIN/inner", "{home}/{}/$LIB", "{home}/{}/$PLATFORM", "{home}/link", "/gone",
+    "$ORIGIN.libs", "$ORIGIN/inner", "{home}/{}/$LIB", "{home}/link", "/gone",
 ]  # fmt: skip
 
 
@@ -99,7 +96,7 @@ class Layout:
         stored = self.machine.put("store/libcudart.so.13.0.1", copy())
         for folder in FOLDERS:
             places = [folder] if self.chance(0.6) else []
-            places += [f"{folder}/{sub}" for sub in SUBFOLDERS if self.chance(0.06)]
+            places += [f"{folder}/{sub}" for sub in SUBFOLDERS if self.chance(0.2)]
             for place in places:
                 if self.chance(0.3):
                     self.machine.link(f"{place}/libcudart.so.13", stored)

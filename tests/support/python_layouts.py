@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from . import build
 from .loader_layouts import copy
 
-# For every Python since 2.7. It prints where the runtime is to `import`, and then to the shim.
+# It prints where the runtime is to `import`, and then to the shim.
 SCRIPT = """
 import ctypes, os, sys
 exec(sys.argv[3])
@@ -41,7 +41,7 @@ _FACTS = """
 import os, site, sys
 own = {os.path.realpath(p) for p in sys.path if p.endswith("-packages") and os.path.isdir(p)}
 own = sorted(own)
-print([sys.prefix, own, os.path.relpath(site.USER_SITE, site.USER_BASE), tuple(sys.version_info[:2]),
+print([sys.prefix, own, os.path.relpath(site.USER_SITE, site.USER_BASE),
        hasattr(sys, "pypy_version_info")])
 """
 
@@ -52,7 +52,6 @@ class Python:
     prefix: str
     sites: tuple
     site_in_prefix: str  # Of the user's folder or a virtual environment.
-    version: tuple
     is_pypy: bool
 
 
@@ -73,11 +72,12 @@ def compare(machine, python, seed):
     def chance(probability):
         return chooser.random() < probability
 
-    # While another thread keeps the interpreter's lock, sys.path cannot be read.
-    how = chooser.choices(["lock-released", "lock-held", "other-thread"], [4, 4, 1])[0]
+    how = chooser.choice(["lock-released", "lock-held", "other-thread"])
     how = "lock-released" if python.is_pypy else how
-    reads_path = python.version >= (3, 7) and not python.is_pypy and how != "other-thread"
-    is_namespace = python.version >= (3, 3) and chance(0.6)
+    # Otherwise the search goes by the files, and docs/search.md says what it then cannot see.
+    is_preloaded = chance(0.25)
+    reads_path = not python.is_pypy and not is_preloaded
+    is_namespace = chance(0.6)
 
     def maybe_install(folder):
         machine.outside(folder).mkdir(parents=True, exist_ok=True)
@@ -89,10 +89,11 @@ def compare(machine, python, seed):
     machine.extra = ["--ro-bind", python.prefix, python.prefix] if python.prefix != "/usr" else []
     sites = [f"system{index}" for index in range(len(python.sites))]
     for own, real in zip(sites, python.sites, strict=True):
+        machine.outside(own).mkdir(parents=True)
         machine.extra += ["--bind", machine.home / own, real]
-    sites.append(f".local/{python.site_in_prefix}")
+    sites = [*sites, f".local/{python.site_in_prefix}"] if reads_path else []
     program = python.program
-    if python.version >= (3, 3) and chance(0.6):
+    if chance(0.6) or not reads_path:
         program = machine.link("any name/bin/python", python.program)
         settings = f"home = {python.program.rpartition('/')[0]}\n"
         settings += f"include-system-site-packages = {str(chance(0.5)).lower()}\n"
@@ -109,7 +110,7 @@ def compare(machine, python, seed):
         maybe_install(folder)
     env = {"PYTHONPATH": f"{machine.home}/target:relative"} if chance(0.5) else {}
     env |= {"PYTHONNOUSERSITE": 1} if chance(0.15) else {}
-    flags = [f for f in ["-E", "-s", "-S", *["-I"] * (python.version >= (3, 4))] if chance(0.15)]
+    flags = [flag for flag in ["-E", "-s", "-S", "-I"] if reads_path and chance(0.15)]
     changes = [
         "sys.path.insert(0, 'inserted')",
         "sys.path.append('inserted')",
@@ -119,6 +120,7 @@ def compare(machine, python, seed):
 
     script = machine.put("script/main.py", SCRIPT.encode())
     module = caller(chooser.choice(build.FORMS))
+    env |= {"LD_PRELOAD": module} if is_preloaded else {}
     lines = machine.output(program, "-B", *flags, script, module, how, change, **env)
     imported, found = ((machine.home / line).resolve() for line in lines)
     assert found == imported, f"seed {seed}: {program} {flags} {env} {how} {change}"

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "mutations.hpp"
-#include "parse/python_options.hpp"
 
 #ifndef SAMPLE_SHIM
 #define SAMPLE_SHIM ""
@@ -173,20 +172,6 @@ TEST(Names, ReadsTheCudaMajorOfAPath) {
   EXPECT_EQ(parse::cuda_major_of("/env/lib/python3.11/site-packages/nvidia/cu13/lib"), 13);
   EXPECT_EQ(parse::cuda_major_of("/sdk/24.7/math_libs/12.5/lib64"), 12);
   EXPECT_EQ(parse::cuda_major_of("/home/12/cuda/lib/libcurand.so.10"), 0);
-}
-
-TEST(PythonOptions, AreThoseBeforeTheScript) {
-  const auto flags = [](std::string words) {
-    for (char& c : words) c = c == ' ' ? '\0' : c;
-    const parse::PythonOptions options = parse::python_options(words);
-    return std::string(options.ignores_environment ? "E" : "") + (options.no_user_site ? "s" : "") +
-           (options.no_site ? "S" : "");
-  };
-  EXPECT_EQ(flags("pypy -I x.py"), "Es");
-  EXPECT_EQ(flags("pypy -BuS -X dev -W error -s -c -E"), "sS");
-  EXPECT_EQ(flags("pypy --jit off -Werror::SyntaxWarning -E x.py -s"), "E");
-  EXPECT_EQ(flags("pypy -m pip -I"), "");
-  EXPECT_EQ(flags(""), "");
 }
 
 TEST(Names, OrdersVersionsByValue) {

@@ -19,6 +19,7 @@ SCALARS = {
 }
 NUMBER_WORDS = "code version major minor patch cuda-version property is-unknown".split()
 POINTER_WORDS = "null error-name error-string explanation version-parts".split()
+STOP = "stop"  # In place of a failure value, for a function that has no way to report failure.
 RUNTIME_HOOKS = (
     "register-binary register-part unregister-binary use-binary launch push-configuration "
     "pop-configuration channel-descriptor get-error peek-error host-only"
@@ -144,7 +145,8 @@ def _field(table: Table) -> Field:
         table.fail("value", "this key is required")
     value = _value(table, "value")
     is_wrong_float = isinstance(value, float) and kind not in ("float", "double")
-    if isinstance(value, Struct) or is_pointer(value) != (kind == "pointer") or is_wrong_float:
+    is_wrong_pointer = is_pointer(value) != (kind == "pointer")
+    if isinstance(value, Struct) or value == STOP or is_wrong_pointer or is_wrong_float:
         table.fail("value", f"does not suit the type {kind}")
     bits = 8 * SCALARS[kind][1]
     if isinstance(value, int) and not -(2 ** (bits - 1)) <= value < 2**bits:
@@ -161,8 +163,8 @@ def _value(table: Table, key: str) -> Value:
     if isinstance(value, float):
         return math.nan if math.isnan(value) else value
     if isinstance(value, str):
-        if value not in NUMBER_WORDS + POINTER_WORDS:
-            words = ", ".join(NUMBER_WORDS + POINTER_WORDS)
+        if value not in (known := [*NUMBER_WORDS, *POINTER_WORDS, STOP]):
+            words = ", ".join(known)
             table.fail(key, f'{value[:80]!r} is none of {words}; write text as {{ text = "..." }}')
         return value
     if not isinstance(value, dict):

@@ -104,7 +104,7 @@ def _loaders_copy(soname: str) -> str | None:
 def _found_by_search(drop_in: DropIn) -> _locator.FoundLibrary | None:
     """None too for a library of the user's own, which the locator does not know."""
     known = _targets().get((drop_in.soname, drop_in.cuda))
-    return _locator.find_in_only_thread(known) if known else None
+    return _locator.search(known, "find").found if known else None
 
 
 @functools.cache

@@ -10,7 +10,6 @@ namespace cudashim::cpu {
 
 constexpr std::uint16_t kElfMachine = 62;
 constexpr std::uint32_t kVariableRelocation = 6;  // R_X86_64_GLOB_DAT
-constexpr long kMemfdCreate = 319;                // A system call that glibc 2.17's headers lack.
 
 // The layout of trampolines.S: each trampoline, then its entry to the slow path.
 constexpr std::size_t kTrampolineSize = 24;
@@ -27,14 +26,6 @@ inline bool only_returns(View code, std::uint16_t value) {
   if (starts_with(code, "\xf3\x0f\x1e\xfa")) code.remove_prefix(4);  // endbr64
   return starts_with(code, "\xb8") && read_at<std::uint32_t>(code, 1) == value &&
          starts_with(slice(code, 5), "\xc3");  // mov $value, %eax; ret
-}
-
-// The address that the short function `code`, which lies at `start`, passes on as a second
-// argument. 0 if it has no such instruction.
-inline std::uint64_t second_argument(View code, std::uint64_t start) {
-  const std::size_t at = slice(code, 0, 32).find("\x48\x8d\x35");  // lea offset(%rip), %rsi
-  if (at == View::npos) return 0;
-  return start + at + 7 + read_at<std::int32_t>(code, at + 3).value_or(0);
 }
 
 }  // namespace cudashim::cpu

@@ -1,3 +1,6 @@
+// The layer reaches the kernel through `syscall`, not through a wrapper for each call. The loader
+// looks up every imported name in every library at start-up, which is most of what a shim costs a
+// process that never calls it. It also lets the search see the files that the loader sees.
 #include "os/files.hpp"
 
 #include <dirent.h>
@@ -10,11 +13,15 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "os/linux/descriptors.hpp"
+#include "os/linux/modules.hpp"
+#include "os/linux/parse/maps.hpp"
 #include "system.hpp"
 
 namespace cudashim::os {
 namespace {
+
+// The longest line of /proc/self/maps: the kernel spells a line end in a path with four bytes.
+constexpr std::size_t kMapsBufferSize = std::size_t{20} << 10;
 
 bool stat_at(long folder, const char* path, struct stat& info, int flags) {
   return syscall(SYS_newfstatat, folder, path, &info, flags) == 0;
@@ -31,26 +38,32 @@ void report_shortage(Arena& arena) {
   if (errno == ENOMEM || errno == EAGAIN) arena.report(Shortage::memory);
 }
 
-}  // namespace
-
-Descriptor::Descriptor(Arena& arena, Text path) : Descriptor(path) {
-  if (number < 0) report_shortage(arena);
-}
-
-Descriptor::Descriptor(Text path) : number(open_to_read(path)) {}
-
-Descriptor::~Descriptor() {
-  if (number >= 0) syscall(SYS_close, number);
-}
-
-std::size_t Descriptor::read_some(char* buffer, std::size_t size) const {
-  while (number >= 0) {
-    const long count = syscall(SYS_read, number, buffer, size);
-    if (count >= 0) return static_cast<std::size_t>(count);
-    if (errno != EINTR) break;
+// A file or folder that is open for reading, for as long as this lives.
+struct Descriptor {
+  explicit Descriptor(Text path) : number(open_to_read(path)) {}
+  Descriptor(Arena& arena, Text path) : Descriptor(path) {
+    if (number < 0) report_shortage(arena);
   }
-  return 0;
-}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number >= 0) syscall(SYS_close, number);
+  }
+
+  // 0 at the end and on failure.
+  std::size_t read_some(char* buffer, std::size_t size) const {
+    while (number >= 0) {
+      const long count = syscall(SYS_read, number, buffer, size);
+      if (count >= 0) return static_cast<std::size_t>(count);
+      if (errno != EINTR) break;
+    }
+    return 0;
+  }
+
+  const long number;  // Negative if it could not be opened.
+};
+
+}  // namespace
 
 Text read_link(Arena& arena, const char* path) {
   char target[kLongestPath + 1];
@@ -84,12 +97,6 @@ Entry status(Text path) {
   }
   if (S_ISDIR(info.st_mode)) return Entry::folder;
   return S_ISREG(info.st_mode) ? Entry::file : Entry::special;
-}
-
-bool may_have_subfolders(Text folder) {
-  // Each subfolder adds a link to the two that any folder has. Some file systems do not count.
-  struct stat info = {};
-  return stat_at(AT_FDCWD, folder.c_str(), info, 0) && info.st_nlink != 2;
 }
 
 bool exists(Text path) { return syscall(SYS_faccessat, AT_FDCWD, path.c_str(), F_OK) == 0; }
@@ -152,6 +159,24 @@ View read_file(Arena& arena, Text path) {
     if (size < room) break;
   }
   return text;
+}
+
+// Reads no further than the line that it needs: the kernel's cost is per line.
+Text file_mapped_at(Arena& arena, std::uintptr_t address) {
+  const Descriptor maps("/proc/self/maps");
+  auto* buffer = static_cast<char*>(arena.allocate(kMapsBufferSize));
+  if (buffer == nullptr) return {};
+  std::size_t size = 0;
+  while (const std::size_t count = maps.read_some(buffer + size, kMapsBufferSize - size)) {
+    View rest(buffer, size + count);
+    while (contains(rest, "\n")) {
+      const auto line = parse::mapping(take_until(rest, "\n"));
+      if (line && address < line->end) return address >= line->start ? arena.join(line->path) : "";
+    }
+    size = rest.size() < kMapsBufferSize ? rest.size() : 0;
+    if (size != 0) std::memmove(buffer, rest.data(), size);
+  }
+  return {};
 }
 
 List<Text> newest_first(Arena& arena, View folder, View prefix) {

@@ -1,6 +1,4 @@
-// Where glibc's loader would look for a name, in the cases in which it cannot be asked.
-#include "os/linux/loader_paths.hpp"
-
+// What the loader's run paths and its cache hold.
 #include <sys/auxv.h>
 
 #include "cpu.hpp"
@@ -41,8 +39,14 @@ View origin_of(Arena& arena, const Module& module) {
   return folder_of(starts_with(module.path, "/") ? module.path : true_path(arena, module));
 }
 
+// It was fixed when glibc was built, as was the folder of the C library itself.
+View meaning_of_lib() {
+  const View folder = folder_of(holder_of(reinterpret_cast<const void*>(&getauxval)).name);
+  return ends_with(folder, "-linux-gnu") ? "lib/" CUDASHIM_CPU "-linux-gnu" : name_of(folder);
+}
+
 // Empty if the entry cannot be filled in.
-Text expanded(Arena& arena, View entry, const Module& owner, View& origin, View lib) {
+Text expanded(Arena& arena, View entry, const Module& owner, View& origin) {
   if (entry.size() > kLongestPath) return arena.join(entry);
   Text folder;
   while (contains(entry, "$") && folder.size() <= kLongestPath) {
@@ -53,7 +57,7 @@ Text expanded(Arena& arena, View entry, const Module& owner, View& origin, View 
       if (origin.empty()) return {};
       value = origin;
     } else if (take_token(entry, "LIB")) {
-      value = lib;
+      value = meaning_of_lib();
     } else if (take_token(entry, "PLATFORM")) {
       value = CUDASHIM_CPU;
     }
@@ -62,30 +66,25 @@ Text expanded(Arena& arena, View entry, const Module& owner, View& origin, View 
   return arena.join(folder, entry);
 }
 
-}  // namespace
-
-View variable_at_start(Arena& arena, const char* name) {
-  View settings = is_privileged() ? View() : read_file(arena, "/proc/self/environ");
-  if (settings.empty()) return variable(arena, name);
-  while (!settings.empty()) {
-    View setting = take_until(settings, View("\0", 1));
-    if (equals(take_until(setting, "="), name)) return setting;
+void add_cached_files(Arena& arena, View top, View prefix, List<Text>& files) {
+  const MappedFile file(arena, path_in(arena, top, "etc/ld.so.cache"));
+  const parse::LoaderCache cache(file.bytes());
+  View name;
+  for (std::size_t position = 0;;) {
+    const View path = cache.next(prefix, position, name);
+    if (path.empty()) return;
+    if (starts_with(path, "/")) files.add(arena, path_in(arena, folder_of(path), name));
   }
-  return {};
 }
+
+}  // namespace
 
 List<Text> run_path_folders(Arena& arena, View list, const Module& owner) {
   List<Text> folders;
   View origin;
   while (!list.empty()) {
-    const View entry = take_until(list, ":;");
-    const Text folder = expanded(arena, entry, owner, origin, "lib64");
-    if (folder.empty()) continue;
-    folders.add(arena, folder);
-    if (!contains(entry, "LIB")) continue;
-    // What $LIB means was fixed when glibc was built, and differs between distributions.
-    folders.add(arena, expanded(arena, entry, owner, origin, "lib/" CUDASHIM_CPU "-linux-gnu"));
-    folders.add(arena, expanded(arena, entry, owner, origin, "lib"));
+    const Text folder = expanded(arena, take_until(list, ":;"), owner, origin);
+    if (!folder.empty()) folders.add(arena, folder);
   }
   return folders;
 }
@@ -93,44 +92,26 @@ List<Text> run_path_folders(Arena& arena, View list, const Module& owner) {
 // glibc has no call that adds to it.
 Text added_to_run_path(Arena& /*arena*/) { return {}; }
 
-List<Text> usual_default_folders(Arena& arena) {
-  static constexpr auto kFolders =
-      string_array("/lib/" CUDASHIM_CPU "-linux-gnu", "/usr/lib/" CUDASHIM_CPU "-linux-gnu",
-                   "/lib64", "/usr/lib64", "/lib", "/usr/lib");
-  List<Text> folders;
-  for (const Text folder : kFolders) folders.add(arena, folder);
-  return folders;
-}
-
 List<Text> cached_files(Arena& arena, View prefix) {
   List<Text> files;
-  const MappedFile file(arena, "/etc/ld.so.cache");
-  const parse::LoaderCache cache(file.bytes());
-  View name;
-  for (std::size_t position = 0;;) {
-    const View path = cache.next(prefix, position, name);
-    if (path.empty()) return in_order_for_cpu(arena, files);
-    if (starts_with(path, "/")) files.add(arena, path_in(arena, folder_of(path), name));
-  }
+  // A loader that is installed under a prefix, as Gentoo's or Homebrew's, has its cache there.
+  const View top =
+      folder_of(folder_of(holder_of(reinterpret_cast<void*>(getauxval(AT_BASE))).name));
+  if (top.size() > 1) add_cached_files(arena, top, prefix, files);
+  add_cached_files(arena, "/", prefix, files);
+  return files;
 }
 
-NameLookup::NameLookup(Arena& arena, const Module& opener) : arena_(arena) {
-  Module program;
-  program.is_program = true;
-  folders_ = run_path_folders(arena, variable_at_start(arena, kLibraryPathVariable), program);
-  for (const Text& own :
-       run_path_folders(arena, arena.join(opener.rpath, opener.runpath), opener)) {
-    folders_.add(arena, own);
-  }
-}
-
-Text NameLookup::file_for(View name) const {
-  const Text path = first_in(arena_, folders_, name);
-  if (!path.empty()) return path;
-  for (const Text& cached : cached_files(arena_, name)) {
+Text file_for_name(Arena& arena, const Module& opener, View name) {
+  Module with_runpath = opener;
+  with_runpath.runpath = arena.join(opener.rpath, opener.runpath, ":");
+  const LoaderPath path = search_path_of(arena, loaded_modules(arena), with_runpath);
+  const Text file = first_in(arena, path.run_path, name);
+  if (!file.empty()) return file;
+  for (const Text& cached : cached_files(arena, name)) {
     if (equals(name_of(cached), name)) return cached;
   }
-  return first_in(arena_, usual_default_folders(arena_), name);
+  return first_in(arena, path.defaults, name);
 }
 
 }  // namespace cudashim::os

@@ -1,16 +1,15 @@
 // Opening a library and finding its functions.
 #include <dlfcn.h>
-#include <link.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <initializer_list>
+#include <cerrno>
 
 #include "cpu.hpp"
 #include "exports.hpp"
+#include "os/files.hpp"
 #include "os/linux/modules.hpp"
 #include "os/loader.hpp"
 #include "os/sonames.hpp"
@@ -19,15 +18,9 @@
 namespace cudashim::os {
 namespace {
 
+constexpr std::size_t kRoomForNeeds = std::size_t{8} << 20;  // Such as the C++ library.
 constexpr auto kSystemLibraries =
     string_array("libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++");
-
-// The loader's own lock orders this after another thread's dlopen, which no sanitizer can see.
-// Volatile, or the compiler moves the read into the caller.
-__attribute__((no_sanitize("thread"), noinline)) const void* address_inside(
-    const volatile link_map* map) {
-  return map->l_ld;
-}
 
 bool needs_more_than_the_system(const parse::Elf& image) {
   for (std::size_t position = 0;;) {
@@ -38,23 +31,17 @@ bool needs_more_than_the_system(const parse::Elf& image) {
   }
 }
 
-bool has_memory_limit() {
-  for (const long resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-    syscall(SYS_getrlimit, resource, &limit);
-    if (limit.rlim_cur != RLIM_INFINITY) return true;
+// dlopen does not say in a portable way why it failed, so this tries what it would have needed.
+void report_shortage(Arena& arena, Text path) {
+  const MappedFile file(arena, path);
+  const std::size_t size = parse::Elf(file.bytes(), cpu::kElfMachine).memory_size() + kRoomForNeeds;
+  const long start = syscall(SYS_mmap, 0L, size, long{PROT_READ | PROT_WRITE},
+                             long{MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE}, -1L, 0L);
+  if (start == -1) {
+    arena.report(Shortage::memory);
+  } else {
+    syscall(SYS_munmap, start, size);
   }
-  return false;
-}
-
-// dlopen sets no errno, so its words have to tell. "Failed to map" is also what a file system
-// that forbids running code gets.
-Shortage shortage_in(View error) {
-  if (contains(error, "Too many open files")) return Shortage::descriptors;
-  const bool lacks_memory = contains(error, "Cannot allocate memory") ||
-                            contains(error, "out of memory") ||
-                            (contains(error, " map ") && has_memory_limit());
-  return lacks_memory ? Shortage::memory : Shortage::none;
 }
 
 }  // namespace
@@ -64,27 +51,26 @@ void* open_library(Arena& arena, Text path, Open how, Text& error) {
   int flags = RTLD_NOW | (how == Open::global ? RTLD_GLOBAL : RTLD_LOCAL);
   if (how == Open::lazy) flags = RTLD_LAZY | RTLD_LOCAL;
   if (how == Open::only_if_loaded) flags = RTLD_LAZY | RTLD_NOLOAD;
+  errno = 0;
   void* handle = dlopen(path.c_str(), flags);
   if (handle == nullptr) {
+    if (errno == ENOMEM) arena.report(Shortage::memory);
     const char* words = dlerror();
     error = arena.join(words != nullptr ? words : "no longer loaded");
-    arena.report(shortage_in(error));
+    if (is_absolute(path) && how != Open::only_if_loaded) report_shortage(arena, path);
   }
   return handle;
 }
 
 bool is_opened_as(const Module& module, void* handle) {
-  const link_map* map = link_map_of(handle);
-  const auto inside = map != nullptr ? reinterpret_cast<std::uintptr_t>(address_inside(map)) : 0;
+  const auto inside = reinterpret_cast<std::uintptr_t>(address_inside(handle));
   return inside >= module.address && inside < module.end;
 }
 
 void close_library(void* handle) { dlclose(handle); }
 
 Exports::Exports(void* handle) : handle_(handle), image_(0, nullptr, 0) {
-  const link_map* map = link_map_of(handle);
-  if (map == nullptr) return;
-  const Holder holder = holder_of(address_inside(map));
+  const Holder holder = holder_of(address_inside(handle));
   // A tool that wraps dlopen may have handed us anything, one of our own included.
   if (is_shim(holder.image)) return;
   base_ = holder.base;

@@ -87,8 +87,9 @@
     .asciz "cudashim"
     .balign 4
 
-    // The compiler's start files would define this, and add a constructor.
+    // The compiler's start files would define this, and add more code to run at the start.
     .section .rodata
+    .balign 2
     internal __dso_handle, object
     .byte 0
 #endif

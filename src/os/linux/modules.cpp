@@ -7,8 +7,6 @@
 
 #include "cpu.hpp"
 #include "os/files.hpp"
-#include "os/linux/descriptors.hpp"
-#include "os/linux/parse/maps.hpp"
 #include "os/loader.hpp"
 #include "os/sonames.hpp"
 
@@ -18,8 +16,27 @@ namespace {
 // NVIDIA's link stubs are about 100 KiB at most. Real libraries are not worth reading through.
 constexpr std::size_t kLargestStubSegment = std::size_t{512} << 10;
 
-// The longest line of /proc/self/maps: the kernel spells a line end in a path with four bytes.
-constexpr std::size_t kMapsBufferSize = std::size_t{20} << 10;
+parse::Elf image_of(const dl_phdr_info& info) {
+  return {info.dlpi_addr, info.dlpi_phdr, info.dlpi_phnum};
+}
+
+bool holds(const dl_phdr_info& info, const void* address) {
+  const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(address) - info.dlpi_addr;
+  for (std::size_t i = 0; i < info.dlpi_phnum; ++i) {
+    const Elf64_Phdr& part = info.dlpi_phdr[i];
+    if (part.p_type == PT_LOAD && offset - part.p_vaddr < part.p_memsz) return true;
+  }
+  return false;
+}
+
+// ThreadSanitizer cannot see the loader's lock. It forgives reads of a module's name, but not of
+// the NUL, so that is read where no sanitizer looks. Volatile, or the compiler would call strlen.
+__attribute__((no_sanitize("thread"), noinline)) View name_in(const dl_phdr_info& info) {
+  const volatile char* name = info.dlpi_name;
+  std::size_t size = 0;
+  while (name != nullptr && name[size] != '\0') ++size;
+  return {info.dlpi_name, size};
+}
 
 Module describe(Arena& arena, const parse::Elf& image) {
   Module module;
@@ -30,6 +47,9 @@ Module describe(Arena& arena, const parse::Elf& image) {
     const View name = image.next_string(DT_NEEDED, position);
     if (name.empty()) break;
     module.needs.add(arena, arena.join(name_of(name)));
+  }
+  for (std::size_t i = 0; const auto record = image.note("shim-record", i); ++i) {
+    module.records.add(arena, arena.join(terminated(*record)));
   }
   module.is_shim = is_shim(image);
   return module;
@@ -49,17 +69,9 @@ bool is_link_stub(const parse::Elf& image, const StubMarks& marks) {
   return marked;
 }
 
-bool has_record_with(const parse::Elf& image, View field) {
-  for (std::size_t i = 0; const auto record = image.note("shim-record", i); ++i) {
-    if (contains(*record, field)) return true;
-  }
-  return false;
-}
-
 struct Listing {
   Arena& arena;
   View soname;
-  View record_field;  // What the record of this library's shim says.
   const StubMarks& marks;
   List<Module> modules;
 };
@@ -69,10 +81,8 @@ int add_module(dl_phdr_info* info, std::size_t /*size*/, void* context) {
   const parse::Elf image = image_of(*info);
   Module module = describe(listing.arena, image);
   module.is_program = listing.modules.empty();
-  const char* name = info->dlpi_name != nullptr ? info->dlpi_name : "";
-  module.path = module.is_program ? program_as_started() : listing.arena.join(name);
+  module.path = module.is_program ? program_as_started() : listing.arena.join(name_in(*info));
   module.is_link_stub = is_named(module, listing.soname) && is_link_stub(image, listing.marks);
-  module.has_static_shim = !module.is_shim && has_record_with(image, listing.record_field);
   module.holds_this_code = holds(*info, reinterpret_cast<const void*>(&add_module));
   for (std::size_t i = info->dlpi_phnum; i-- > 0;) {
     const Elf64_Phdr& part = info->dlpi_phdr[i];
@@ -84,38 +94,7 @@ int add_module(dl_phdr_info* info, std::size_t /*size*/, void* context) {
   return 0;
 }
 
-// Reads no further than the line that it needs: the kernel's cost is per line.
-Text mapped_file(Arena& arena, std::uintptr_t address) {
-  const Descriptor maps("/proc/self/maps");
-  auto* buffer = static_cast<char*>(arena.allocate(kMapsBufferSize));
-  if (buffer == nullptr) return {};
-  std::size_t size = 0;
-  while (const std::size_t count = maps.read_some(buffer + size, kMapsBufferSize - size)) {
-    View rest(buffer, size + count);
-    while (contains(rest, "\n")) {
-      const auto line = parse::mapping(take_until(rest, "\n"));
-      if (line && address < line->end) return address >= line->start ? arena.join(line->path) : "";
-    }
-    size = rest.size() < kMapsBufferSize ? rest.size() : 0;
-    if (size != 0) std::memmove(buffer, rest.data(), size);
-  }
-  return {};
-}
-
 }  // namespace
-
-parse::Elf image_of(const dl_phdr_info& info) {
-  return {info.dlpi_addr, info.dlpi_phdr, info.dlpi_phnum};
-}
-
-bool holds(const dl_phdr_info& info, const void* address) {
-  const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(address) - info.dlpi_addr;
-  for (std::size_t i = 0; i < info.dlpi_phnum; ++i) {
-    const Elf64_Phdr& part = info.dlpi_phdr[i];
-    if (part.p_type == PT_LOAD && offset - part.p_vaddr < part.p_memsz) return true;
-  }
-  return false;
-}
 
 Holder holder_of(const void* address) {
   Holder holder = {address};
@@ -123,6 +102,7 @@ Holder holder_of(const void* address) {
       [](dl_phdr_info* info, std::size_t /*size*/, void* context) {
         Holder& found = *static_cast<Holder*>(context);
         if (!holds(*info, found.address)) return 0;
+        found.name = name_in(*info);
         found.base = info->dlpi_addr;
         found.image = image_of(*info);
         return 1;
@@ -131,9 +111,10 @@ Holder holder_of(const void* address) {
   return holder;
 }
 
-link_map* link_map_of(void* handle) {
-  link_map* map = nullptr;
-  return dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map : nullptr;
+// The loader's lock orders this read after another thread's dlopen, which no sanitizer can see.
+__attribute__((no_sanitize("thread"), noinline)) const void* address_inside(void* handle) {
+  const volatile link_map* map = nullptr;
+  return dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_ld : nullptr;
 }
 
 bool is_shim(const parse::Elf& image) { return image.note("cudashim").has_value(); }
@@ -153,31 +134,13 @@ bool is_named(const Module& module, View soname) {
 bool answers_to(const Module& module, View name) { return equals(module.soname, name); }
 
 List<Module> loaded_modules(Arena& arena, View soname, const StubMarks& marks) {
-  Listing listing = {arena, soname, arena.join(" generation=", soname, " "), marks, {}};
+  Listing listing = {arena, soname, marks, {}};
   dl_iterate_phdr(add_module, &listing);
   return listing.modules;
 }
 
-List<Text> loaded_shim_records(Arena& arena) {
-  struct Records {
-    Arena& arena;
-    List<Text> texts;
-  } records = {arena, {}};
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t /*size*/, void* context) {
-        auto& [arena, texts] = *static_cast<Records*>(context);
-        const parse::Elf image = image_of(*info);
-        for (std::size_t i = 0; const auto note = image.note("shim-record", i); ++i) {
-          texts.add(arena, arena.join(terminated(*note)));
-        }
-        return 0;
-      },
-      &records);
-  return records.texts;
-}
-
 Text true_path(Arena& arena, const Module& module) {
-  const Text path = mapped_file(arena, module.address);
+  const Text path = file_mapped_at(arena, module.address);
   return is_absolute(path) ? path : module.path;
 }
 

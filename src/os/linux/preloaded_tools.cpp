@@ -11,7 +11,7 @@ namespace cudashim::os {
 PreloadedTools::PreloadedTools(Arena& arena, View soname, void* real_library)
     : real_library_(real_library) {
   if (is_shim(holder_of(reinterpret_cast<const void*>(&holder_of)).image)) return;
-  const List<Module> modules = loaded_modules(arena, {}, {});
+  const List<Module> modules = loaded_modules(arena);
   if (modules.empty() || modules[0].needs.empty()) return;
   const View first_need = modules[0].needs[0];
   for (std::size_t i = 1; i < modules.size(); ++i) {
@@ -33,9 +33,8 @@ void* PreloadedTools::in_front_of(Text name, void* real) {
     if (offset == 0) continue;
     if (real_library_ != nullptr) {
       // The tool finds the real function with RTLD_NEXT, which looks only in the global scope.
-      const link_map* map = link_map_of(real_library_);
-      if (map == nullptr || dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) == nullptr)
-        break;
+      const char* path = holder_of(address_inside(real_library_)).name.data();
+      if (dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) == nullptr) break;
       real_library_ = nullptr;
     }
     return reinterpret_cast<void*>(tool.base + offset);

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,9 +11,7 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "cpu.hpp"
-#include "os/files.hpp"
-#include "os/linux/c_library.hpp"
+#include "os/handlers.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" __attribute__((weak)) void __tsan_acquire(const void* address);
@@ -58,17 +55,6 @@ void print(View text) {
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
 }
 
-// Shims share no memory, so the mark is a named mapping, which shows in the process's list of them.
-bool is_first_to_mark(Arena& arena, Text mark) {
-  if (contains(read_file(arena, "/proc/self/maps"), mark)) return false;
-  constexpr unsigned kCloseOnExec = 1;
-  const long file = syscall(cpu::kMemfdCreate, mark.c_str(), kCloseOnExec);
-  if (file < 0) return true;
-  syscall(SYS_mmap, 0L, 1L, long{PROT_NONE}, long{MAP_PRIVATE}, file, 0L);
-  syscall(SYS_close, file);
-  return true;
-}
-
 void stop() { std::abort(); }
 
 std::uintptr_t thread_id() { return pthread_self(); }
@@ -79,23 +65,7 @@ void sleep_a_millisecond() {
   syscall(SYS_nanosleep, &millisecond, nullptr);
 }
 
-ThreadResult run_in_thread(void* (*work)(void*), void* argument, int milliseconds) {
-  pthread_t thread = {};
-  if (pthread_create(&thread, nullptr, work, argument) != 0) return ThreadResult::not_started;
-  timespec deadline = {};
-  syscall(SYS_clock_gettime, CLOCK_REALTIME, &deadline);
-  const long nanoseconds = deadline.tv_nsec + milliseconds * 1'000'000L;
-  deadline = {deadline.tv_sec + nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
-  if (pthread_timedjoin_np(thread, nullptr, &deadline) == 0) return ThreadResult::finished;
-  pthread_detach(thread);
-  return ThreadResult::still_running;
-}
-
 bool was_killed(std::uintptr_t /*thread*/) { return false; }
-
-void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
-  __register_atfork(before, in_parent, in_child, static_cast<void*>(&__dso_handle));
-}
 
 void tell_sanitizer_releasing(const void* address) {
   if (__tsan_release != nullptr) __tsan_release(address);
@@ -117,7 +87,7 @@ void set_thread_word(std::uintptr_t value) {
     if (pthread_key_create(&created, nullptr) != 0) return;
     if (key_plus_one.compare_exchange_strong(key, created + 1)) {
       key = created + 1;
-      __cxa_atexit(delete_key, nullptr, static_cast<void*>(&__dso_handle));
+      at_exit(delete_key, nullptr);
     } else {
       pthread_key_delete(created);
     }

@@ -1,75 +1,55 @@
-// Asking the running loader where it looks. Its answer has $ORIGIN, $LIB and $PLATFORM filled in,
-// the RPATHs that a module inherits, and the library path as it was at the start.
+// Where the running loader looks for a module's needs. It is asked about the program alone: to ask
+// about a library takes its handle, and dlopen would run its constructors before their turn.
 #include <dlfcn.h>
-#include <link.h>
 #include <sys/auxv.h>
 
 #include "cpu.hpp"
 #include "os/files.hpp"
-#include "os/linux/loader_paths.hpp"
-#include "os/linux/modules.hpp"
 #include "os/loader.hpp"
 #include "os/process.hpp"
+#include "parse/values.hpp"
 #include "system.hpp"
 
 namespace cudashim::os {
 namespace {
 
-struct Question {
-  Arena& arena;
-  const Module& module;
-  link_map* any_entry;
-  const Dl_serinfo* answer = nullptr;
-};
+constexpr auto kUsualDefaults =
+    string_array("/lib/" CUDASHIM_CPU "-linux-gnu", "/usr/lib/" CUDASHIM_CPU "-linux-gnu", "/lib64",
+                 "/usr/lib64", "/lib", "/usr/lib");
 
-// The loader's own lock guards the list, which no sanitizer can see.
-__attribute__((no_sanitize("thread"), noinline)) link_map* entry_of(const Module& module,
-                                                                    link_map* entry) {
-  while (entry->l_prev != nullptr) entry = entry->l_prev;
-  for (; entry != nullptr; entry = entry->l_next) {
-    const auto inside = reinterpret_cast<std::uintptr_t>(entry->l_ld);
-    if (inside >= module.address && inside < module.end) break;
+// The value that the loader saw. It reads its variables once.
+View variable_at_start(Arena& arena, const char* name) {
+  View settings = is_privileged() ? View() : read_file(arena, "/proc/self/environ");
+  if (settings.empty()) return variable(arena, name);
+  while (!settings.empty()) {
+    View setting = take_until(settings, View("\0", 1));
+    if (equals(take_until(setting, "="), name)) return setting;
   }
-  return entry;
+  return {};
 }
 
-// A callback of dl_iterate_phdr, during which no module can be unloaded. Holding the module open
-// instead would run its constructors, if their turn has not yet come.
-int ask_under_lock(dl_phdr_info* /*info*/, std::size_t /*size*/, void* context) {
-  Question& question = *static_cast<Question*>(context);
-  link_map* entry = entry_of(question.module, question.any_entry);
-  Dl_serinfo sizes = {};
-  if (entry == nullptr || dlinfo(entry, RTLD_DI_SERINFOSIZE, &sizes) != 0) return 1;
-  auto* answer = static_cast<Dl_serinfo*>(question.arena.allocate(sizes.dls_size + sizeof sizes));
-  if (answer == nullptr) return 1;
-  *answer = sizes;
-  if (dlinfo(entry, RTLD_DI_SERINFO, answer) == 0) question.answer = answer;
-  return 1;
-}
-
-// Empty if the loader does not tell.
-List<Text> ask_loader(Arena& arena, const Module& module) {
-  Question question = {arena, module, nullptr};
-  Dl_info unused;
-  if (dladdr1(reinterpret_cast<void*>(&ask_under_lock), &unused,
-              reinterpret_cast<void**>(&question.any_entry), RTLD_DL_LINKMAP) != 0) {
-    dl_iterate_phdr(ask_under_lock, &question);
-  }
+// The program's RPATH, the library path as it was at the start, its RUNPATH and the defaults.
+List<Text> ask_about_program(Arena& arena) {
   List<Text> folders;
-  if (question.answer == nullptr) return folders;
-  const Dl_serpath* entries = question.answer->dls_serpath;
-  for (unsigned i = 0; i < question.answer->dls_cnt; ++i) folders.add(arena, entries[i].dls_name);
+  void* program = dlopen(nullptr, RTLD_LAZY);
+  Dl_serinfo sizes = {};
+  if (program == nullptr || dlinfo(program, RTLD_DI_SERINFOSIZE, &sizes) != 0) return folders;
+  auto* answer = static_cast<Dl_serinfo*>(arena.allocate(sizes.dls_size + sizeof sizes));
+  if (answer == nullptr) return folders;
+  *answer = sizes;
+  if (dlinfo(program, RTLD_DI_SERINFO, answer) != 0) return folders;
+  const Dl_serpath* entries = answer->dls_serpath;
+  for (unsigned i = 0; i < answer->dls_cnt; ++i) folders.add(arena, entries[i].dls_name);
   return folders;
 }
 
 // The loader does not say where its defaults begin. They are the usual folders at the end, each
 // once, back to the one that comes first on a distribution.
 std::size_t start_of_defaults(Arena& arena, const List<Text>& folders) {
-  StringSet usual;
-  for (const Text& folder : usual_default_folders(arena)) usual.insert(arena, folder);
   StringSet passed;
   std::size_t start = folders.size();
-  while (start > 0 && usual.has(folders[start - 1]) && passed.insert(arena, folders[start - 1])) {
+  while (start > 0 && parse::is_one_of(folders[start - 1], kUsualDefaults) &&
+         passed.insert(arena, folders[start - 1])) {
     const Text folder = folders[--start];
     if (equals(folder, "/lib64") || equals(folder, "/lib/" CUDASHIM_CPU "-linux-gnu")) break;
   }
@@ -78,36 +58,77 @@ std::size_t start_of_defaults(Arena& arena, const List<Text>& folders) {
 
 // The loader also says "." for an empty entry, which a script leaves by mistake, and which we never
 // take for the current directory.
-bool names_current_directory(Arena& arena) {
+bool names_current_directory(Arena& arena, const List<Module>& modules) {
   Text lists = arena.join(":", variable_at_start(arena, kLibraryPathVariable), ":");
-  for (const Module& module : loaded_modules(arena, {}, {})) {
+  for (const Module& module : modules) {
     lists = arena.join(lists, module.rpath, module.runpath, ":");
   }
   const bool loader_is_the_program = getauxval(AT_BASE) == 0;  // It may have --library-path.
   return contains(lists, ":.:") || contains(lists, ":./:") || loader_is_the_program;
 }
 
-// A relative folder meant the one under the directory in which the process started, and only PWD
-// tells where that was.
-void add_relative(Arena& arena, List<Text>& folders, Text folder) {
-  if (is_privileged() || (equals(folder, ".") && !names_current_directory(arena))) return;
-  const View start = variable_at_start(arena, "PWD");
-  folders.add(arena, is_absolute(start) ? path_in(arena, start, folder) : absolute(arena, folder));
+// Empties the entries that come from the program's own run path, which leaves the library path.
+void remove_own_entries(Arena& arena, const Module& program, const List<Text>& folders) {
+  StringSet own;
+  StringSet removed;
+  const Text run_path = arena.join(program.rpath, program.runpath);
+  for (const Text& folder : run_path_folders(arena, run_path, program)) {
+    own.insert(arena, parse::without_trailing_slashes(folder));
+  }
+  for (std::size_t i = 0; i < folders.size(); ++i) {
+    Text& folder = folders[program.runpath.empty() ? i : folders.size() - 1 - i];
+    if (own.has(folder) && removed.insert(arena, folder)) folder = {};
+  }
+}
+
+// The module that brought this one in. The loader takes the program for that of an opened one.
+const Module& parent_of(const List<Module>& modules, const Module& module) {
+  for (const Module* earlier = modules.begin(); earlier != &module; ++earlier) {
+    for (const Text& name : earlier->needs) {
+      if (answers_to(module, name) || equals(name_of(module.path), name)) return *earlier;
+    }
+  }
+  return modules[0];
+}
+
+// A library inherits the RPATHs of those that brought it in, unless it has a RUNPATH.
+List<Text> run_path_of_library(Arena& arena, const List<Module>& modules, const Module& library,
+                               const List<Text>& programs_path) {
+  List<Text> folders;
+  for (const Module* owner = &library; library.runpath.empty();
+       owner = &parent_of(modules, *owner)) {
+    folders.add_all(arena, run_path_folders(arena, owner->rpath, *owner));
+    if (owner->is_program) break;
+  }
+  remove_own_entries(arena, modules[0], programs_path);
+  folders.add_all(arena, programs_path);
+  folders.add_all(arena, run_path_folders(arena, library.runpath, library));
+  return folders;
 }
 
 }  // namespace
 
-LoaderPath search_path_of(Arena& arena, const Module& module) {
-  const List<Text> folders = ask_loader(arena, module);
-  if (folders.empty()) return {false, {}, usual_default_folders(arena)};
-  LoaderPath path = {true, {}, {}};
-  const std::size_t defaults = start_of_defaults(arena, folders);
-  for (std::size_t i = 0; i < folders.size(); ++i) {
-    if (is_absolute(folders[i])) {
-      (i < defaults ? path.run_path : path.defaults).add(arena, folders[i]);
-    } else {
-      add_relative(arena, path.run_path, folders[i]);
+LoaderPath search_path_of(Arena& arena, const List<Module>& modules, const Module& module) {
+  const List<Text> answer = ask_about_program(arena);
+  if (answer.empty() || modules.empty()) return {};
+  LoaderPath path = {.is_known = true};
+  List<Text> folders;
+  const std::size_t defaults = start_of_defaults(arena, answer);
+  for (std::size_t i = 0; i < answer.size(); ++i) {
+    (i < defaults ? folders : path.defaults).add(arena, answer[i]);
+  }
+  if (!module.is_program) folders = run_path_of_library(arena, modules, module, folders);
+  for (Text folder : folders) {
+    if (folder.empty()) continue;
+    if (!is_absolute(folder)) {
+      path.has_relative_entry = true;
+      if (is_privileged() || (equals(folder, ".") && !names_current_directory(arena, modules)))
+        continue;
+      // It meant a folder under the directory in which the process started, which only PWD tells.
+      const View start = variable_at_start(arena, "PWD");
+      folder = is_absolute(start) ? path_in(arena, start, folder) : absolute(arena, folder);
     }
+    path.run_path.add(arena, folder);
   }
   return path;
 }

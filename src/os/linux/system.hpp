@@ -10,6 +10,7 @@ namespace cudashim::os {
 constexpr char kFolderSeparators[] = "/";
 constexpr char kListSeparators[] = ":;\n";  // In what people type.
 constexpr char kPythonPathSeparator[] = ":";
+constexpr char kPythonProgramsFolder[] = "bin";
 constexpr std::size_t kLongestPath = 4095;
 
 constexpr char kHomeVariable[] = "HOME";

@@ -40,27 +40,21 @@ Text added_to_run_path(Arena& arena) {
   return list;
 }
 
-LoaderPath search_path_of(Arena& arena, const Module& /*module*/) {
+LoaderPath search_path_of(Arena& arena, const List<Module>& /*modules*/, const Module& /*module*/) {
   LoaderPath path;
   path.defaults.add(arena, system_folder(arena));
   return path;
-}
-
-List<Text> with_cpu_subfolders(Arena& arena, Text folder, LegacyNames /*legacy*/) {
-  List<Text> folders;
-  folders.add(arena, folder);
-  return folders;
 }
 
 List<Text> cached_files(Arena& /*arena*/, View /*prefix*/) { return {}; }
 
 // Only where it is sure to look first. After that comes the current directory, and whether PATH
 // counts at all is up to the program.
-NameLookup::NameLookup(Arena& arena, const Module& /*opener*/) : arena_(arena) {
-  folders_.add(arena, arena.join(folder_of(path_of(arena, nullptr))));
-  folders_.add(arena, system_folder(arena));
+Text file_for_name(Arena& arena, const Module& /*opener*/, View name) {
+  List<Text> folders;
+  folders.add(arena, arena.join(folder_of(path_of(arena, nullptr))));
+  folders.add(arena, system_folder(arena));
+  return first_in(arena, folders, name);
 }
-
-Text NameLookup::file_for(View name) const { return first_in(arena_, folders_, name); }
 
 }  // namespace cudashim::os

@@ -31,13 +31,12 @@ Text words_for_error(Arena& arena, DWORD code) {
 List<Text> unmet_needs(Arena& arena, Text path) {
   Module module;
   describe_file(arena, MappedFile(arena, path).bytes(), {}, module);
-  const NameLookup loader(arena, module);
   List<Text> unmet;
   for (const Text& name : module.needs) {
     const bool is_met = equals_ignoring_case(slice(name, 0, 7), "api-ms-") ||
                         GetModuleHandleW(wide(arena, name)) != nullptr ||
                         exists(path_in(arena, folder_of(path), name)) ||
-                        !loader.file_for(name).empty();
+                        !file_for_name(arena, module, name).empty();
     if (!is_met) unmet.add(arena, name);
   }
   return unmet;
@@ -84,7 +83,7 @@ HMODULE load(Arena& arena, Text path, int depth, Text& error) {
 void* open_library(Arena& arena, Text path, Open how, Text& error) {
   if (how != Open::only_if_loaded) return load(arena, path, 0, error);
   // By address, since a path may be spelt in several ways.
-  for (const Module& module : loaded_modules(arena, {}, {})) {
+  for (const Module& module : loaded_modules(arena)) {
     HMODULE held =
         equals(module.path, path) ? hold(reinterpret_cast<void*>(module.address)) : nullptr;
     if (held == nullptr) continue;

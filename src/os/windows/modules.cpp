@@ -21,6 +21,10 @@ Module describe(Arena& arena, const parse::Pe& image) {
   for (std::size_t index = 0; !image.import(index).empty(); ++index) {
     module.needs.add(arena, arena.join(image.import(index)));
   }
+  for (View rest = image.section("shimrec").value_or(View()); !rest.empty();) {
+    const View text = take_until(rest, {"\0", 1});
+    if (starts_with(text, "format=")) module.records.add(arena, arena.join(text));
+  }
   module.is_shim = image.section(kShimSection).has_value();
   return module;
 }
@@ -102,21 +106,6 @@ List<Module> loaded_modules(Arena& arena, View /*soname*/, const StubMarks& /*ma
     FreeLibrary(handle);
   }
   return modules;
-}
-
-List<Text> loaded_shim_records(Arena& arena) {
-  List<Text> records;
-  for (HMODULE listed : module_handles(arena)) {
-    HMODULE handle = hold(listed);
-    if (handle == nullptr) continue;
-    const parse::Pe image(bytes_of(handle), parse::Pe::Layout::loaded);
-    for (View rest = image.section("shimrec").value_or(View()); !rest.empty();) {
-      const View text = take_until(rest, {"\0", 1});
-      if (starts_with(text, "format=")) records.add(arena, arena.join(text));
-    }
-    FreeLibrary(handle);
-  }
-  return records;
 }
 
 Text true_path(Arena& /*arena*/, const Module& module) { return module.path; }

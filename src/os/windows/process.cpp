@@ -40,15 +40,6 @@ void print(View text) {
   }
 }
 
-// The mark is a named event, whose handle stays open until the process ends.
-bool is_first_to_mark(Arena& arena, Text mark) {
-  const Text name = arena.join(mark, "-", decimal(arena, GetCurrentProcessId()));
-  HANDLE event = CreateEventW(nullptr, TRUE, FALSE, wide(arena, name));
-  if (event == nullptr || GetLastError() != ERROR_ALREADY_EXISTS) return true;
-  CloseHandle(event);
-  return false;
-}
-
 // With abort's exit status, but without its dialog.
 void stop() {
   for (;;) TerminateProcess(GetCurrentProcess(), 3);
@@ -57,16 +48,6 @@ void stop() {
 std::uintptr_t thread_id() { return GetCurrentThreadId(); }
 
 void sleep_a_millisecond() { Sleep(1); }
-
-ThreadResult run_in_thread(void* (*work)(void*), void* argument, int milliseconds) {
-  // The two types differ only in the width of a result that nobody reads.
-  const auto start = reinterpret_cast<LPTHREAD_START_ROUTINE>(reinterpret_cast<void*>(work));
-  HANDLE thread = CreateThread(nullptr, 0, start, argument, 0, nullptr);
-  if (thread == nullptr) return ThreadResult::not_started;
-  const bool has_finished = WaitForSingleObject(thread, milliseconds) == WAIT_OBJECT_0;
-  CloseHandle(thread);
-  return has_finished ? ThreadResult::finished : ThreadResult::still_running;
-}
 
 bool was_killed(std::uintptr_t thread) {
   const ErrorCodeGuard error_codes;
@@ -77,8 +58,7 @@ bool was_killed(std::uintptr_t thread) {
   return has_ended;
 }
 
-// Windows has neither fork nor ThreadSanitizer.
-void on_fork(void (* /*before*/)(), void (* /*in_parent*/)(), void (* /*in_child*/)()) {}
+// Windows has no ThreadSanitizer.
 void tell_sanitizer_releasing(const void* /*address*/) {}
 void tell_sanitizer_acquired(const void* /*address*/) {}
 

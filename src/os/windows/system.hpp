@@ -8,6 +8,7 @@ namespace cudashim::os {
 constexpr char kFolderSeparators[] = "\\/";
 constexpr char kListSeparators[] = ";\n";  // In what people type.
 constexpr char kPythonPathSeparator[] = ";";
+constexpr char kPythonProgramsFolder[] = "Scripts";  // Only in a virtual environment.
 
 constexpr char kHomeVariable[] = "USERPROFILE";
 constexpr char kLibraryPathVariable[] = "PATH";

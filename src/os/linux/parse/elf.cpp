@@ -107,6 +107,14 @@ View Elf::bytes_at(std::uint64_t address) const {
   return {};
 }
 
+std::uint64_t Elf::memory_size() const {
+  std::uint64_t size = 0;
+  for (std::size_t i = 0; i < segment_count(); ++i) {
+    if (segment(i).p_type == PT_LOAD) size = segment(i).p_vaddr + segment(i).p_memsz;
+  }
+  return size;
+}
+
 View Elf::constant_segment(std::size_t index) const {
   const Elf64_Phdr part = segment(index);
   return part.p_type == PT_LOAD && (part.p_flags & PF_W) == 0 ? contents(part) : View();

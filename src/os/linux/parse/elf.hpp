@@ -41,6 +41,9 @@ class Elf {
   // Whether this address lies in a segment that is never writable.
   [[nodiscard]] bool is_constant(std::uint64_t address) const;
 
+  // How much address space it takes when it is loaded.
+  [[nodiscard]] std::uint64_t memory_size() const;
+
   // From an address before relocation to the end of its segment.
   [[nodiscard]] View bytes_at(std::uint64_t address) const;
 

@@ -8,7 +8,7 @@ namespace {
 constexpr View kOldMagic = "ld.so-1.7.0";
 constexpr View kNewMagic = "glibc-ld.so.cache1.1";
 constexpr std::size_t kOldCountAt = 12, kOldHeaderSize = 16, kOldEntrySize = 12;
-constexpr std::size_t kNewCountAt = 20, kNewHeaderSize = 48, kNewEntrySize = 24;
+constexpr std::size_t kNewCountAt = 20, kNewHeaderSize = 48, kNewEntrySize = 24, kFeaturesAt = 16;
 constexpr std::size_t kLongestString = 8192;  // Keeps a cache without NULs from costing n squared.
 
 // How an entry starts in both formats.
@@ -41,9 +41,11 @@ LoaderCache::LoaderCache(View bytes) {
 
 View LoaderCache::next(View prefix, std::size_t& position, View& name) const {
   while (const auto entry = read_at<CacheEntry>(entries_, position)) {
+    const bool needs_cpu_features = entry_size_ == kNewEntrySize &&
+                                    read_at<std::uint64_t>(entries_, position + kFeaturesAt) != 0;
     position += entry_size_;
     const View from_name = slice(strings_, entry->name, kLongestString);
-    if (!starts_with(from_name, prefix)) continue;
+    if (needs_cpu_features || !starts_with(from_name, prefix)) continue;
     name = terminated(from_name);
     const View path = terminated(slice(strings_, entry->path, kLongestString));
     if (!path.empty()) return path;

@@ -12,8 +12,8 @@ class LoaderCache {
   // Bytes that are no cache give an empty one.
   explicit LoaderCache(View bytes);
 
-  // The path of the next entry whose name starts with `prefix`, whatever its CPU, in the cache's
-  // order. `position` starts at 0. Empty when there is no more.
+  // The path of the next entry whose name starts with `prefix`, in the cache's order, less
+  // the builds for special CPUs. `position` starts at 0. Empty when there is no more.
   View next(View prefix, std::size_t& position, View& name) const;
 
  private:

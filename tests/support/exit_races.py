@@ -1,0 +1,135 @@
+"""Races between the end of the process and another thread."""
+
+import random
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import build, nvidia
+
+RACES = ["first-call", "slow-plugin", "many-modules", "python", "python-import"]
+CLEAN = "ends cleanly"
+# As with every dlopen, a thread that is inside the library while it is destroyed may crash.
+IN_WINDOW = "fails inside the library"
+
+_CALLS = {
+    "cudart": "int cudaDeviceSynchronize(); return cudaDeviceSynchronize();",
+    "cublas": "int cublasCreate_v2(void**); void* handle; return cublasCreate_v2(&handle);",
+    "nvrtc": """
+        int nvrtcCreateProgram(void**, const char*, const char*, int, void*, void*);
+        void* program;
+        return nvrtcCreateProgram(&program, "__global__ void k() {}", "k.cu", 0, 0, 0);""",
+}
+_WORK = """
+#include <cudashim.h>
+extern "C" int work() {{ {call} }}
+extern "C" int is_loaded() {{ return {is_loaded}; }}
+"""
+# It takes its time to load, and exit handlers that run meanwhile destroy what it is still using.
+_SLOW_TO_LOAD = """
+#include <unistd.h>
+static struct Part {
+  int* volatile value = new int(7);
+  ~Part() { value = nullptr; }
+} part;
+static struct Whole {
+  Whole() { for (int i = 0; i < 20; ++i) usleep(143 * *part.value); }
+} whole;
+extern "C" int cudaDeviceSynchronize() { return *part.value; }
+"""
+_SLOW_TO_CLOSE = """
+#include <unistd.h>
+#include <atomic>
+std::atomic<bool>* is_closing;
+static struct Global {
+  ~Global() { *is_closing = true, usleep(100000); }
+} global;
+"""
+_DAEMON = """
+import ctypes, os, sys, threading, time
+race, microseconds, path = sys.argv[1:]
+module = ctypes.CDLL(path) if race == "python" else None
+def work():
+    global module
+    module = module or ctypes.CDLL(path)
+    module.work()
+thread = threading.Thread(target=work, daemon=True)
+thread.start()
+time.sleep(int(microseconds) / 1e6)
+if module and module.is_loaded() and thread.is_alive():
+    os.write(1, b"inside the library")
+"""
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What builds and runs the programs. The default is this machine's own."""
+
+    lib: Path = build.LIB
+    cxx: str = build.TOOLCHAIN["cxx"]
+    program_flags: tuple = ()
+    python: tuple = (build.TOOLCHAIN["python"],)
+
+    def compile(self, source, name, *flags):
+        def make(path):
+            (path / "source.cpp").write_text(source)
+            options = ["-O1", "-pthread", "-I", build.ROOT / "include", *flags, "-ldl"]
+            build.run(self.cxx, path / "source.cpp", *options, "-o", path / name)
+
+        return build.made_once((self, source, name, flags), make) / name
+
+    def library(self, source, name, *flags):
+        return self.compile(source, name, "-shared", "-fPIC", f"-Wl,-soname,{name}", *flags)
+
+
+def real_library(name, platform):
+    if name == "cudart":
+        return platform.library(_SLOW_TO_LOAD, "libcudart.so.13")
+    return nvidia.real(name)
+
+
+def _command(race, name, form, platform):
+    """Its words before the delay, and those after it."""
+    if form == "direct":
+        real = real_library(name, platform)
+        link, is_loaded = (real, f"-Wl,-rpath,{real.parent}"), "1"
+    else:
+        link = build.link(form, name, lib=platform.lib)
+        is_loaded = f"cudashim_{name}_path() != nullptr"
+    source = _WORK.format(call=_CALLS[name], is_loaded=is_loaded)
+    if race.startswith("python"):
+        module = platform.library(source, "libwork.so", *link)
+        return [*platform.python, "-S", "-c", _DAEMON, race], [module]
+    main = build.PROGRAMS / "exit_races.cpp"
+    program = platform.compile(source, "program", main, *platform.program_flags, *link)
+    if race == "slow-plugin":
+        return [program, race], [platform.library(_SLOW_TO_CLOSE, "libplugin.so")]
+    return [program, race], _modules(platform) if race == "many-modules" else []
+
+
+def _modules(platform):
+    module = platform.library("int nothing;\n", "libmodule.so")
+
+    def make(path):
+        for number in range(301):
+            shutil.copy(module, path / f"{number}.so")
+
+    return sorted(build.made_once(module, make).glob("*.so"))
+
+
+def outcomes(machine, race, name, form, *, runs, longest_ms, has_cuda=True, platform=None):
+    """How the runs ended. In each, the main thread ends after a seeded delay."""
+    platform = platform or Platform()
+    before, after = _command(race, name, form, platform)
+    env = {"CUDASHIM_PATH": real_library(name, platform).parent} if has_cuda else {}
+    chooser = random.Random(f"{race} {name}")
+    ends = Counter()
+    for _ in range(runs):
+        command = ["timeout", "20", *before, chooser.randrange(1000 * longest_ms), *after]
+        done = machine.run(*command, check=False, **env)
+        if (done.returncode, done.stderr) == (0, ""):
+            ends[CLEAN] += 1
+        else:
+            ends[IN_WINDOW if done.stdout else f"status {done.returncode} {done.stderr}"] += 1
+    return ends
