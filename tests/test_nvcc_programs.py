@@ -88,6 +88,25 @@ def test_the_library_cases_build_and_fail_cleanly_without_their_library(machine,
     assert {line.rpartition(" ")[2] for line in lines if line.startswith(name)} == {str(code)}
 
 
+def test_the_case_that_loads_cublas_early_gets_the_real_librarys_answers_at_exit(machine, form):
+    headers = nvidia.include_folders(nvidia.newest("cublas", 13))[0]
+    flags = ("-I", nvidia.toolkit() / "include", "-I", headers)
+    case = dataclasses.replace(DEVICE_CASES["exit-order"], flags=flags)
+    folders = [nvidia.toolkit() / "lib", nvidia.real("cublas").parent]
+    builder = Builder(nvidia.toolkit() / "bin/nvcc", build.folder("private"), folders)
+    objects = build.made_once(("nvcc", "exit-order"), lambda folder: builder.compile(case, folder))
+    env = {"CUDASHIM_PATH": ":".join(map(str, folders))}
+    direct, ours = (
+        machine.run(
+            builder.link(case, objects, each, machine.home / each), check=False, **env
+        ).stdout
+        for each in ("direct", form)
+    )
+    # Without a device there is no handle, and only the real library fails to destroy none.
+    assert direct.endswith("cublasDestroy(handle): 1\n")
+    assert ours == direct
+
+
 def test_registration_does_not_load_the_driver(machine):
     kernels = program("launch", "private", as_plugin=True)[1]
     env = {"CUDASHIM_PATH": nvidia.toolkit(), "LD_LIBRARY_PATH": nvidia.driver().parent}

@@ -38,6 +38,7 @@ DEVICE_CASES = {
     "exit-in-python": Case(
         ("exit_handles.cu",), libraries=("cudart", "cublas", "cudnn"), in_python=True
     ),
+    "exit-order": Case(("exit_order.cu",), libraries=("cudart", "cublas")),
     "fork": Case(("fork.cu",), libraries=("cudart", "cuda")),
     "jit": Case(("jit.cu",), libraries=("cudart", "nvrtc", "nvJitLink")),
 } | {

@@ -1,5 +1,5 @@
 // Live objects of the libraries are destroyed from a global's destructor and from atexit. The
-// globals are made before any library is loaded.
+// globals are made before any library is loaded, so with shims the libraries are destroyed first.
 #include <cublas_v2.h>
 #include <cudnn.h>
 
@@ -16,7 +16,9 @@ struct Objects {
   void destroy() const {
     SHOW(cudnnDestroy(dnn));
     SHOW(cublasDestroy(blas));
-    SHOW(cudaFree(memory));
+    // The runtime may have begun to unload by itself, however it is linked.
+    const cudaError_t freed = cudaFree(memory);
+    show("cudaFree", freed == cudaErrorCudartUnloading ? cudaSuccess : freed);
   }
 
   void* memory = nullptr;

@@ -1,0 +1,65 @@
+"""Each race with the end of the process 300 times, under load, on three releases of glibc."""
+
+import functools
+import subprocess
+import sys
+
+import pytest
+
+from cudashim_tools import packages
+from support import build, distribution, exit_races
+from support.exit_races import CLEAN, IN_WINDOW, Platform
+
+RUNS = 300
+# The race, the library, whether it is there, and the longest delay in milliseconds.
+CASES = [
+    ("first-call", "cublas", True, 200),
+    ("first-call", "nvrtc", True, 40),
+    ("python", "cublas", True, 200),
+    ("python", "nvrtc", True, 40),
+    ("python", "cublas", False, 1),
+    ("slow-plugin", "nvrtc", True, 20),
+    ("many-modules", "nvrtc", True, 5),
+]
+
+
+@functools.cache
+def platform_with(glibc):
+    if glibc == "own":
+        return Platform()
+    root = next(packages.fetch(f"conda:sysroot_linux-64=={glibc}").glob("*/sysroot"))
+    loader = root / "lib64/ld-linux-x86-64.so.2"
+    lib = distribution.release_shims("x86_64")
+    tools = packages.cache_folder() / "release-tools-linux-64"
+    python = packages.cache_folder() / "pythons/python-3.12"
+    if not (python / "ready").exists():
+        packages.install_conda(["python 3.12.*"], python)
+        (python / "ready").touch()
+    folders = f"{root}/lib64:{tools}/x86_64-conda-linux-gnu/lib"
+    return Platform(
+        lib=lib,
+        cxx=str(tools / "bin/x86_64-conda-linux-gnu-g++"),
+        program_flags=(f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath,{folders}",),
+        python=(loader, "--library-path", folders, python / "bin/python"),
+    )
+
+
+@pytest.fixture(autouse=True, scope="module")
+def load():
+    command = [sys.executable, "-c", "while True: pass"]
+    with subprocess.Popen(command) as busy:
+        yield
+        busy.kill()
+
+
+@pytest.mark.parametrize("form", ["direct", *build.FORMS])
+@pytest.mark.parametrize(("race", "name", "has_cuda", "longest_ms"), CASES)
+@pytest.mark.parametrize("glibc", ["own", "2.17", "2.39"])
+def test_no_run_fails_outside_the_one_window(
+    machine, glibc, race, name, has_cuda, longest_ms, form
+):
+    options = {"longest_ms": longest_ms, "has_cuda": has_cuda, "platform": platform_with(glibc)}
+    ends = exit_races.outcomes(machine, race, name, form, runs=RUNS, **options)
+    print(f"\nglibc {glibc}, {race}, {name if has_cuda else 'no CUDA'}, {form}: {dict(ends)}")
+    assert ends.keys() <= {CLEAN, IN_WINDOW}
+    assert ends[CLEAN] > 0.9 * RUNS
