@@ -81,7 +81,8 @@ function(_cudashim_import_shim)
   if(unavailable)
     return()
   endif()
-  cmake_parse_arguments(PARSE_ARGV 0 shim "FOR_ANY_MAJOR" "NAME;CUDA;SONAME;PRIVATE_SONAME;ALIAS" "LINKS")
+  cmake_parse_arguments(PARSE_ARGV 0 shim "FOR_ANY_MAJOR" "NAME;CUDA;SONAME;PRIVATE_SONAME;ALIAS"
+    "LINKS;BROUGHT_SONAMES;BROUGHT_PRIVATE_SONAMES")
   set(space cudashim::cuda${shim_CUDA})
   set(names ${space}::${shim_NAME} ${space}::${shim_ALIAS})
   if(shim_CUDA STREQUAL chosen_major)
@@ -91,13 +92,16 @@ function(_cudashim_import_shim)
   list(REMOVE_DUPLICATES names)
   set(folder cuda${shim_CUDA})
   foreach(name IN LISTS names)
-    _cudashim_import_form(${name} "" SHARED ${folder} ${shim_PRIVATE_SONAME} shim_${shim_NAME}.lib)
+    _cudashim_import_form(${name} "" SHARED ${folder} ${shim_PRIVATE_SONAME} shim_${shim_NAME}.lib
+      ${shim_BROUGHT_PRIVATE_SONAMES})
     _cudashim_import_form(${name} _static STATIC ${folder} libshim_${shim_NAME}.a "")
-    _cudashim_import_form(${name} _dropin SHARED ${folder}/dropin ${shim_SONAME} ${shim_NAME}.lib)
+    _cudashim_import_form(${name} _dropin SHARED ${folder}/dropin ${shim_SONAME} ${shim_NAME}.lib
+      ${shim_BROUGHT_SONAMES})
   endforeach()
 endfunction()
 
 # One form of the shim that the caller's shim_* variables describe. `folder` is under lib/cudashim.
+# Further arguments are the files that it needs beside it.
 function(_cudashim_import_form name suffix type folder file import_library)
   set(target ${name}${suffix})
   if(NOT TARGET ${target})
@@ -120,7 +124,8 @@ function(_cudashim_import_form name suffix type folder file import_library)
     list(APPEND include_dirs ${CUDAToolkit_INCLUDE_DIRS} ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   endif()
   list(TRANSFORM shim_LINKS REPLACE "(.+)" "${space}::\\1${suffix}" OUTPUT_VARIABLE links)
-  set(files ${folder}/${file})
+  set(files ${file} ${ARGN})
+  list(TRANSFORM files PREPEND ${folder}/)
   set_target_properties(${target} PROPERTIES
     IMPORTED_LOCATION "${home}/${file}" INTERFACE_INCLUDE_DIRECTORIES "${include_dirs}" INTERFACE_LINK_LIBRARIES "")
 

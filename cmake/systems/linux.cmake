@@ -60,6 +60,57 @@ function(cudashim_install_shared target soname destination)
   cudashim_install(FILES "${script}" DESTINATION "${destination}" RENAME "${link_name}")
 endfunction()
 
+# Makes each form of a shim bring what the real library brings, since binaries import from that
+# without linking it. LINKS are the shims that it links itself, and BRINGS also those that they link.
+function(cudashim_bring_shims)
+  cmake_parse_arguments(PARSE_ARGV 0 shim "" "NAME;CUDA;DROPIN_RUN_PATH" "LINKS;BRINGS")
+  set(target ${CUDASHIM_PREFIX}_${shim_NAME}_${shim_CUDA})
+  list(TRANSFORM shim_LINKS REPLACE "(.+)" "${CUDASHIM_PREFIX}_\\1_${shim_CUDA}" OUTPUT_VARIABLE links)
+  cudashim_link_shared(${target} "$ORIGIN" ${links})
+  list(TRANSFORM links APPEND _dropin)
+  cudashim_link_shared(${target}_dropin "${shim_DROPIN_RUN_PATH}" ${links})
+  foreach(name IN LISTS shim_BRINGS)
+    cudashim_add_to_archive(${target}_static ${name} ${shim_CUDA})
+  endforeach()
+endfunction()
+
+# The shims do not load without their run paths, whatever a packager or a parent project prefers.
+set(CMAKE_SKIP_RPATH OFF)
+set(CMAKE_SKIP_INSTALL_RPATH OFF)
+
+function(cudashim_link_shared target run_path)
+  # It imports nothing from them, so --as-needed would drop them.
+  target_link_libraries(${target} PRIVATE -Wl,--no-as-needed ${ARGN} -Wl,--as-needed)
+  # An RPATH, as a RUNPATH would shut out the RPATH of the binary that loads the shim.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH "${run_path}" BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH OFF)
+endfunction()
+
+# Adds the member <name>.o, which is that shim without the core. A link may also take that shim from
+# an archive of another release. So the member is one object, and defines only weak names.
+function(cudashim_add_to_archive archive name cuda)
+  set(shim ${CUDASHIM_PREFIX}_${name}_${cuda})
+  set(folder "${PROJECT_BINARY_DIR}/members/cuda${cuda}")
+  set(member "${folder}/${name}.o")
+  if(NOT TARGET ${shim}_member)
+    set(objects $<TARGET_OBJECTS:${shim}_tables> $<TARGET_OBJECTS:${shim}_entries>)
+    file(MAKE_DIRECTORY "${folder}")
+    add_custom_command(OUTPUT "${member}" DEPENDS ${objects} VERBATIM
+      COMMAND "${CMAKE_LINKER}" -r ${objects} -o "${member}"
+      COMMAND "${CMAKE_OBJCOPY}" --wildcard "--localize-symbol=!cudashim_${name}_api"
+        "--localize-symbol=cudashim_${name}_*" "${member}")
+    add_custom_target(${shim}_member DEPENDS "${member}")
+    add_dependencies(${shim}_member ${shim}_tables ${shim}_entries)
+  endif()
+  add_dependencies(${archive} ${shim}_member)
+  target_sources(${archive} PRIVATE "${member}")
+  get_target_property(hooks ${shim}_static _cudashim_hooks)
+  foreach(part IN LISTS hooks)
+    target_sources(${archive} PRIVATE $<TARGET_OBJECTS:${CUDASHIM_PREFIX}_${part}>)
+  endforeach()
+endfunction()
+
 # For pkg-config.
 function(cudashim_link_flags name soname)
   set(private "-lshim_${name} -Wl,-rpath,\${libdir}" PARENT_SCOPE)

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator
+import posixpath
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ..errors import UserError
@@ -38,6 +39,10 @@ class Catalogue:
         present = (shim for shim in self if (system, shim.cuda) in shim.generation.variants)
         return Catalogue(dataclasses.replace(shim, system=system) for shim in present)
 
+    def only(self, shims: Iterable[Shim]) -> "Catalogue":
+        """Those of a build that does not have them all."""
+        return Catalogue(self.get(shim.name, shim.cuda) for shim in shims)
+
     def get(self, name: str, cuda: int) -> Shim:
         """By the shim's own name."""
         return self._shims[name.lower(), cuda]
@@ -61,6 +66,30 @@ class Catalogue:
                 found += [each for each in self.find(name, shim.cuda) if each not in found]
         return found[1:]
 
+    def linked_by(self, shim: Shim) -> list[Shim]:
+        """The shims that its shared forms link. No build can link a circle, so that is left out."""
+        return [each for each in self._links(shim) if shim not in _reached(each, self._links)]
+
+    def brought_by(self, shim: Shim) -> list[Shim]:
+        """All that comes with it: what it links, directly or not."""
+        return _reached(shim, self.linked_by)[1:]
+
+    def drop_in_run_path(self, shim: Shim) -> list[str]:
+        """Where a drop-in finds what it brings: beside it, in NVIDIA's other wheels, or a spare."""
+        brought = self.brought_by(shim)
+        ways = (
+            posixpath.relpath(f"/{theirs}", f"/{own}")
+            for each in brought
+            for own in shim.wheel_folders
+            for theirs in each.wheel_folders
+        )
+        folders = dict.fromkeys([".", *ways, *map(shim.spare_folder, brought)])
+        return [posixpath.join("$ORIGIN", folder).removesuffix("/.") for folder in folders]
+
+    def _links(self, shim: Shim) -> list[Shim]:
+        keys = ((name.lower(), shim.cuda) for name in shim.variant.links)
+        return [self._shims[key] for key in keys if key in self._shims]
+
     def requirement(self, shim: Shim) -> str:
         """What to give pip: with bounds if the wheel's other releases hold another generation."""
         package = shim.package
@@ -68,6 +97,13 @@ class Catalogue:
             return ""
         has_rivals = len(self.find(shim.generation.library, shim.cuda)) > 1
         return f'"{package.name}{package.versions}"' if has_rivals else package.name
+
+
+def _reached(start: Shim, neighbours: Callable[[Shim], list[Shim]]) -> list[Shim]:
+    found = [start]
+    for shim in found:
+        found += [each for each in neighbours(shim) if each not in found]
+    return found
 
 
 def read_stubs(folder: Path) -> list[Shim]:

@@ -10,6 +10,8 @@ from . import shapes
 from .generation import Generation, Variant
 from .manifest import Function, Manifest, read_manifest
 
+SPARES = "cudashim-spare"  # See `Shim.spare_folder`.
+
 _read_once = functools.cache(read_manifest)
 
 
@@ -62,6 +64,19 @@ class Shim:
     def package(self) -> Package | None:
         wheel, versions = self.variant.wheel, self.variant.wheel_versions
         return Package(wheel, versions, self.cuda, self.generation.toolkit_extra) if wheel else None
+
+    @property
+    def wheel_folders(self) -> list[str]:
+        """Of all the wheel's releases."""
+        return [*self.variant.wheel_folders, *self.variant.wheel_folder_by_version.values()]
+
+    def spare_folder(self, brought: "Shim") -> str:
+        """The drop-in's last resort for a library that it brings, relative to its own folder.
+
+        No other binary looks there. Wheels can share a folder but not a file, so each has its own.
+        """
+        owner = self.variant.wheel or f"{self.name}-{self._built_for}"
+        return f"{SPARES}/{owner}/{brought.name}"
 
     @property
     def own_manifest_name(self) -> str:
