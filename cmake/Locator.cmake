@@ -2,5 +2,7 @@
 cudashim_add_shared(${CUDASHIM_PREFIX}_locator ${cudashim_locator_file} "" shim_locator "${cudashim_locator_exports}"
   src/locator/locator.cpp src/device_code/fatbin.cpp "${CUDASHIM_GENERATED}/catalogue.cpp"
   $<TARGET_OBJECTS:${CUDASHIM_PREFIX}_core> $<TARGET_OBJECTS:${CUDASHIM_PREFIX}_helpers>)
-configure_file("${CUDASHIM_GENERATED}/wheels.txt" "${CUDASHIM_LIB_DIR}" COPYONLY)
-cudashim_install(FILES "${CUDASHIM_LIB_DIR}/wheels.txt" DESTINATION lib/cudashim)
+foreach(table IN ITEMS wheels.txt spares.txt)
+  configure_file("${CUDASHIM_GENERATED}/${table}" "${CUDASHIM_LIB_DIR}" COPYONLY)
+  cudashim_install(FILES "${CUDASHIM_LIB_DIR}/${table}" DESTINATION lib/cudashim)
+endforeach()

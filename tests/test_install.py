@@ -35,6 +35,7 @@ def test_cmake_sets_up_jinja2_and_installs_the_documented_layout(machine):
         "cuda12",
         "cuda13",
         "libshim_locator.so",
+        "spares.txt",
         "stubs",
         "wheels.txt",
     ]

@@ -9,6 +9,7 @@ from cudashim.catalogue import Shim, shipped
 from cudashim.errors import UserError
 from cudashim.files import write_text
 from cudashim.layout import CUDA_MAJORS, SYSTEMS
+from cudashim.run import spare_table
 
 from .render import render_catalogue, render_header, render_shims
 
@@ -39,6 +40,8 @@ def main() -> None:
         render_catalogue(arguments.system, arguments.output)
         render_header(arguments.output / "include")
         write_text(arguments.output / wheel_table.FILE_NAME, wheel_table.from_catalogue())
+        spares = spare_table.as_text(shims, shipped().only(shims))
+        write_text(arguments.output / spare_table.FILE_NAME, spares)
     except UserError as error:
         sys.exit(str(error))
 

@@ -1,11 +1,12 @@
 """Which drop-ins `run` offers. A program may take a drop-in's mere presence for an answer."""
 
 import functools
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import _locator
+from .. import _locator, loader
 from .drop_ins import DropIn
 from .evidence import Evidence, gather
 
@@ -14,6 +15,7 @@ class Choice(NamedTuple):
     drop_in: Path
     is_offered: bool
     reason: str
+    spares: tuple[tuple[str, Path], ...] = ()  # Links that it needs beside it: name and target.
 
 
 def choose(
@@ -27,18 +29,58 @@ def choose(
     own, python = (Evidence(), Evidence()) if everything else gather(command, drop_ins)
     chooser = _Chooser(drop_ins, own, python, cuda)
     choices: dict[str, Choice] = {}
+    chosen = []
     # Of majors that share a SONAME the one in use serves, else the first.
     for drop_in in sorted(drop_ins, key=lambda each: each.cuda not in chooser.majors):
         file = drop_in.file
         if cuda not in (None, drop_in.cuda) or drop_in.soname in choices or not file.exists():
             continue
+        chosen.append(drop_in)
         if drop_in in left_out:
             choices[drop_in.soname] = Choice(file, False, "--except names it")
         elif everything:
             choices[drop_in.soname] = Choice(file, True, "--all")
         else:
             choices[drop_in.soname] = Choice(file, *chooser.decide(drop_in))
+    for drop_in in (each for each in chosen if each.spares and choices[each.soname].is_offered):
+        spares = tuple(_spare_links(drop_in, choices, chooser))
+        choices[drop_in.soname] = choices[drop_in.soname]._replace(spares=spares)
     return sorted(choices.values(), key=lambda choice: choice.drop_in.name)
+
+
+def _spare_links(
+    drop_in: DropIn, choices: Mapping[str, Choice], chooser: "_Chooser"
+) -> Iterator[tuple[str, Path]]:
+    """What a drop-in needs in order to load, where it brings a library that is not offered.
+
+    The first copy to be loaded serves the whole process, so it is the real one if there is one.
+    """
+    for soname, folder in drop_in.spares:
+        choice = choices.get(soname)
+        if choice is None or choice.is_offered:
+            continue
+        real = chooser.found_unaided(soname)
+        if real is None or not _loads_unaided(real, choices):
+            yield f"{folder}/{soname}", choice.drop_in
+        elif real != _loaders_copy(soname):
+            # To the folder: through a link to the file, the library's $ORIGIN would be ours.
+            yield folder, Path(real).absolute().parent
+
+
+def _loads_unaided(path: str, choices: Mapping[str, Choice]) -> bool:
+    """Whether a real library finds those of NVIDIA's that it links."""
+    binary = _read_links(path)
+    if binary is None:
+        return False
+    folders = loader.Module(path, binary).own_folders()
+    return all(
+        any(os.path.exists(f"{folder}/{need}") for folder in folders) or _loaders_copy(need)
+        for need in binary.needs
+        if need in choices
+    )
+
+
+_read_links = functools.cache(_locator.read_links)
 
 
 class _Chooser:
@@ -62,7 +104,7 @@ class _Chooser:
         is_shared = name in python.in_wheels and name in python.on_run_path
         if name in python.lacking and not is_shared and name not in own.on_run_path:
             return True, python.lacking[name]
-        if path := self._found_unaided(drop_in):
+        if path := self.found_unaided(name):
             return False, f"the command finds {path}"
         if self.cuda:
             return True, f"--cuda {self.cuda}"
@@ -73,15 +115,15 @@ class _Chooser:
         if self.majors and not majors.intersection(self.majors):
             return False, self.majors[max(self.majors)]
         for other in (sibling for sibling in siblings if sibling.soname != name):
-            if path := self._found_unaided(other) or self._installed_instead(drop_in, other):
+            if path := self.found_unaided(other.soname) or self._installed_instead(drop_in, other):
                 return False, f"nothing needs it, and {path} is there"
         return True, "the loader would not find it"
 
-    def _found_unaided(self, drop_in: DropIn) -> str | None:
+    def found_unaided(self, soname: str) -> str | None:
         for places in (self.own.on_run_path, self.python.on_run_path, self.python.in_wheels):
-            if drop_in.soname in places:
-                return places[drop_in.soname]
-        return _loaders_copy(drop_in.soname)
+            if soname in places:
+                return places[soname]
+        return _loaders_copy(soname)
 
     def _installed_instead(self, drop_in: DropIn, other: DropIn) -> str | None:
         """The other major's copy, if the shims' search finds that sooner than one of `drop_in`."""

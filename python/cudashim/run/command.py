@@ -30,7 +30,8 @@ def run(
     environment = _environment_at_start()
     environment |= {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
     if drop_ins := [choice.drop_in for choice in choices if choice.is_offered]:
-        folder = os.fsencode(_usable_folder(drop_ins))
+        spares = dict(link for choice in choices for link in choice.spares)
+        folder = os.fsencode(_usable_folder(drop_ins, spares))
         before = environment.get(b"LD_LIBRARY_PATH")
         environment[b"LD_LIBRARY_PATH"] = folder + b":" + before if before else folder
     for python_folder in map(os.fsencode, python_folders):
@@ -56,9 +57,9 @@ def _log(choices: Sequence[Choice]) -> None:
         print(printable(line), file=sys.stderr, flush=True)
 
 
-def _usable_folder(drop_ins: Sequence[Path]) -> Path:
+def _usable_folder(drop_ins: Sequence[Path], spares: Mapping[str, Path]) -> Path:
     try:
-        folder = folder_of_links(drop_ins)
+        folder = folder_of_links(drop_ins, spares)
     except OSError as error:
         message = f"no folder for the drop-ins ({error}); set CUDASHIM_CACHE"
         raise UserError(message, status=OWN_FAILURE) from error

@@ -4,17 +4,22 @@ import contextlib
 import os
 import signal
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..layout import cache_folder
 
 
-def folder_of_links(files: Sequence[Path]) -> Path:
-    """In the cache, where the next run finds it; else temporary, for as long as this process lives."""
-    key = zlib.crc32(b"\0".join(map(os.fsencode, files)))
+def folder_of_links(files: Sequence[Path], spares: Mapping[str, Path] | None = None) -> Path:
+    """In the cache, where the next run finds it; else temporary, for as long as this process lives.
+
+    `spares` are links in its subfolders, by their relative paths.
+    """
+    links = {file.name: str(file) for file in files}
+    links |= {name: str(target) for name, target in (spares or {}).items()}
+    key = zlib.crc32(os.fsencode(repr(links)))
     folder = cache_folder() / "run" / f"{len(files)}-{key:08x}"
-    if _holds(folder, files):
+    if _holds(folder, links):
         return folder
     # Only a first run pays for these.
     import tempfile
@@ -25,25 +30,27 @@ def folder_of_links(files: Sequence[Path]) -> Path:
         if not folder.exists():
             with scratch_beside(folder) as scratch:
                 folder.parent.mkdir(parents=True, exist_ok=True)
-                _link_into(scratch / "links", files).rename(folder)
-    if _holds(folder, files):
+                _link_into(scratch / "links", links).rename(folder)
+    if _holds(folder, links):
         return folder
     folder = Path(tempfile.mkdtemp(prefix="cudashim-"))
     _remove_when_this_process_ends(folder)
-    return _link_into(folder, files)
+    return _link_into(folder, links)
 
 
-def _holds(folder: Path, files: Sequence[Path]) -> bool:
+def _holds(folder: Path, links: Mapping[str, str]) -> bool:
     try:
-        return {os.readlink(link) for link in os.scandir(folder)} == set(map(str, files))
+        if set(os.listdir(folder)) != {name.partition("/")[0] for name in links}:
+            return False
+        return all(os.readlink(f"{folder}/{name}") == target for name, target in links.items())
     except OSError:
         return False
 
 
-def _link_into(folder: Path, files: Sequence[Path]) -> Path:
-    folder.mkdir(exist_ok=True)
-    for file in files:
-        (folder / file.name).symlink_to(file)
+def _link_into(folder: Path, links: Mapping[str, str]) -> Path:
+    for name, target in links.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(target)
     return folder
 
 
