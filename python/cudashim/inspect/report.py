@@ -212,7 +212,8 @@ def _text(value: object) -> str | None:
 
 def _bytes_saved(analysis: Analysis) -> int:
     uses = [use for needs in analysis.to_replace.values() for use in needs.values()]
-    shims = {use.shim.file("private") for use in uses}
+    brought_by = analysis.identifier.catalogue.brought_by
+    shims = {each.file("private") for use in uses for each in (use.shim, *brought_by(use.shim))}
     drop_ins = [use.shim.file("dropin") for use in analysis.drop_ins.values()]
     added = sum(shim.stat().st_size for shim in (*shims, *drop_ins) if shim.exists())
     return max(0, sum(member.size for member in analysis.leaving) - added)

@@ -1,7 +1,7 @@
 """What a set of binaries needs of CUDA. `inspect` reports it, and `repair` acts on it."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class Use:
     guessed_for: list[str] = field(default_factory=list)  # Users of which nothing told the major.
     is_shimmed: bool = False  # A shim answers for it after a repair.
     is_still_linked: bool = False  # After a repair, something needs NVIDIA's own from outside.
+    brought_by: "Use | None" = None  # Where nothing links it: the library that it comes with.
 
     @property
     def functions(self) -> set[str]:
@@ -95,7 +96,9 @@ def analyse(
     drop_ins = {name: uses.of(bundle.copies[name], name, "") for name in sorted(bundle.drop_ins)}
     for use in drop_ins.values():
         use.is_shimmed = True
-    _attribute_imports(reading, bundle, direct)
+    for name, binary in bundle.users.items():
+        _add_version_needs(name, binary, uses, direct, to_replace)
+    _attribute_imports(reading, bundle, direct, uses)
     return Analysis(
         identifier=reading.identifier,
         reading=reading,
@@ -115,6 +118,7 @@ class _Uses:
     def __init__(self, chooser: MajorChooser) -> None:
         self.chooser = chooser
         self.found: dict[Shim, Use] = {}
+        self.identifier = chooser.reading.identifier
 
     def of(self, identity: Identity, user: str, need: str) -> Use:
         cuda, is_guess = self.chooser.choose(user, need, identity)
@@ -125,6 +129,40 @@ class _Uses:
         if is_guess and has_choice and not shim.generation.is_driver:
             use.guessed_for.append(user)
         return use
+
+    def brought_by(self, linked: Iterable[Use]) -> dict[Shim, Use]:
+        """The shims that come with these, each with the first that brings it."""
+        bringers: dict[Shim, Use] = {}
+        for use in linked:
+            for shim in self.identifier.catalogue.brought_by(use.shim):
+                bringers.setdefault(shim, use)
+        return bringers
+
+    def through(self, bringer: Use, shim: Shim, user: str) -> Use:
+        """The use of a library that `user` reaches through another, and that shares its fate."""
+        use = self.found.setdefault(shim, Use(shim, brought_by=bringer))
+        use.is_shimmed |= bringer.is_shimmed
+        use.is_still_linked |= bringer.is_still_linked
+        if user not in use.users:
+            use.users.append(user)
+        return use
+
+
+def _add_version_needs(
+    name: str,
+    binary: Binary,
+    uses: _Uses,
+    direct: dict[str, dict[str, Use]],
+    to_replace: dict[str, dict[str, Use]],
+) -> None:
+    """A symbol version can name a library that only comes with another. It is renamed as a need is."""
+    bringers = uses.brought_by(direct.get(name, {}).values())
+    for file in sorted({version.file for version in binary.version_needs}.difference(binary.needs)):
+        identity = uses.identifier.of_need(file, binary)
+        for shim in bringers.keys() & identity.shims.values() if identity else ():
+            use = direct[name][file] = uses.through(bringers[shim], shim, name)
+            if bringers[shim] in to_replace.get(name, {}).values():
+                to_replace[name][file] = use
 
 
 def _opened_by_name(reading: Reading, bundle: Bundle) -> dict[str, list[Mention]]:
@@ -146,17 +184,24 @@ def _opened_by_name(reading: Reading, bundle: Bundle) -> dict[str, list[Mention]
     }
 
 
-def _attribute_imports(reading: Reading, bundle: Bundle, direct: dict[str, dict[str, Use]]) -> None:
+def _attribute_imports(
+    reading: Reading, bundle: Bundle, direct: dict[str, dict[str, Use]], uses: _Uses
+) -> None:
     own = frozenset().union(*(binary.exports for binary in bundle.users.values()))
     linked = dict.fromkeys(use for needs in direct.values() for use in needs.values())
     owners = {name: use for use in linked for name in use.shim.manifest.functions}
+    brought = {name: shim for shim in uses.brought_by(linked) for name in shim.manifest.functions}
     for name, binary in bundle.users.items():
         needs = direct.get(name, {})
+        bringers = uses.brought_by(needs.values())
         copies = {need: [reading.binaries[t] for t in bundle.targets(name, need)] for need in needs}
         for symbol, file in binary.imports.items():
             use = needs.get(file)
             if not file and symbol not in own:
-                use = _unversioned_owner(symbol, binary, needs, copies) or owners.get(symbol)
+                use = _known_owner(symbol, name, needs, bringers, uses)
+                use = use or _unversioned_owner(symbol, binary, needs, copies) or owners.get(symbol)
+                if not use and (shim := brought.get(symbol) or _by_prefix(symbol, bringers)):
+                    use = uses.through((uses.brought_by(linked) | bringers)[shim], shim, name)
             if use and symbol in use.shim.manifest.functions:
                 use.called_by.setdefault(name, set()).add(symbol)
             elif use and symbol not in (
@@ -166,13 +211,27 @@ def _attribute_imports(reading: Reading, bundle: Bundle, direct: dict[str, dict[
                 use.lacking.setdefault(symbol, name)
 
 
-def _unversioned_owner(
-    symbol: str, user: Binary, needs: dict[str, Use], copies: dict[str, list[Binary]]
+def _known_owner(
+    symbol: str, user: str, needs: dict[str, Use], bringers: dict[Shim, Use], uses: _Uses
 ) -> Use | None:
-    """With no version to name the library, its functions, its bundled copy or its prefix must."""
+    """By the manifests of what it links, and then of what comes with that, as the loader looks."""
     for use in needs.values():
         if symbol in use.shim.manifest.functions:
             return use
+    for shim, bringer in bringers.items():
+        if symbol in shim.manifest.functions:
+            return uses.through(bringer, shim, user)
+    return None
+
+
+def _by_prefix(symbol: str, shims: Iterable[Shim]) -> Shim | None:
+    return next((s for s in shims if shapes.matches(symbol, s.generation.headers.match)), None)
+
+
+def _unversioned_owner(
+    symbol: str, user: Binary, needs: dict[str, Use], copies: dict[str, list[Binary]]
+) -> Use | None:
+    """With no version or manifest to name the library, its bundled copy or its prefix must."""
     for need, use in needs.items():
         is_exported = any(symbol in copy.exports for copy in copies[need])
         if is_exported and not shapes.matches(symbol, use.shim.generation.private_functions):

@@ -37,6 +37,15 @@ class Identifier:
         versions = (version.name for version in user.version_needs if version.file == need)
         return self._of_names([posixpath.basename(need), *versions])
 
+    def links_of(self, binary: Binary, cuda: int) -> dict[str, Shim]:
+        """Its needs that have a shim, of this major if there is one."""
+        found = {need: self.of_need(need, binary) for need in binary.needs}
+        return {
+            need: identity.shims.get(cuda) or identity.shims[identity.majors[-1]]
+            for need, identity in found.items()
+            if identity
+        }
+
     def of_file(self, name: str, binary: Binary) -> Identity | None:
         """By its record, its name or the name that it was linked with; else by its functions."""
         for record in binary.records if binary.is_shim else ():

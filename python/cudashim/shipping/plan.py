@@ -12,7 +12,7 @@ from .analysis import Analysis, Use
 from .binaries import Binary, read_binary
 from .contents import Contents, Member, copy_out
 from .extra import supply_of, with_extra
-from .rewriting import HashedShim, hashed_copy, link_to_shims, renamed_copy
+from .rewriting import HashedShim, hashed_copy, link_to_shims, relinked_copy
 from .tree import Tree
 from .writing import Changes
 
@@ -41,7 +41,9 @@ class Plan:
         self._binaries = dict(analysis.tree.binaries)
 
         _refuse_other_systems(contents, analysis)
-        shims = [*self._add_shims(), *self._check_drop_ins()]
+        self._add_shims()
+        shims = [*self._check_drop_ins(), *(shim.binary for shim in self._shims.values())]
+        self._check_brought()
         self.glibc = tags.newest_glibc([*shims, *(self._add_drop_in(driver) if driver else [])])
         if contents.kind == "binary":
             self._bring_earlier_shims()
@@ -62,20 +64,39 @@ class Plan:
         links = {name: to for name, to in self.contents.links.items() if name not in dropped}
         return Tree(self.contents, binaries, links, place)
 
-    def _add_shims(self) -> list[Binary]:
+    def _add_shims(self) -> None:
         for name, needs in self.analysis.to_replace.items():
             for need, use in needs.items():
                 _refuse_lost_versions(name, self.analysis.tree.binaries[name], need, use)
-                shim = self._shim(use)
-                self._check(name, use, shim.binary)
-                member = posixpath.join(self._home_for(name), shim.path.name)
-                self.added[member], self._binaries[member] = shim.path, shim.binary
-        return [shim.binary for shim in self._shims.values()]
+                self._check(name, use, self._ship(use.shim, name).binary)
+
+    def _ship(self, shim: Shim, user: str) -> HashedShim:
+        """Adds it and all that it brings, in the folder for the binary `user`."""
+        hashed = self._shim(shim)
+        for each in hashed.with_brought():
+            member = posixpath.join(self._home_for(user), each.path.name)
+            self.added[member], self._binaries[member] = each.path, each.binary
+        return hashed
+
+    def _check_brought(self) -> None:
+        """The libraries that binaries import from, and reach only through another."""
+        analysis = self.analysis
+        replaced = [use for needs in analysis.to_replace.values() for use in needs.values()]
+        for use in (each for each in analysis.uses if each.brought_by in replaced):
+            assert use.brought_by
+            name, bringer = use.users[0], use.brought_by.shim
+            shim = self._shim(use.shim)
+            if shim not in self._shim(bringer).with_brought():
+                raise UserError(
+                    f"{name} reaches {use.shim.soname} through {bringer.soname}, whose shim in"
+                    f" {bringer.lib} was built without it; build the two together"
+                )
+            self._check(name, use, shim.binary)
 
     def _add_drop_in(self, shim: Shim) -> list[Binary]:
         """Beside the shims, where the run path of each rewritten binary leads a `dlopen` too."""
         use, file = Use(shim), self._scratch / shim.soname
-        drop_in = renamed_copy(self._file_of(use, "dropin"), shim.soname, file)
+        drop_in = relinked_copy(self._file_of(shim, "dropin"), file)
         added = []
         for name in self.analysis.to_replace:
             self._check(name, use, drop_in)
@@ -92,23 +113,42 @@ class Plan:
             self._check(name, use, drop_ins[-1])
         return drop_ins
 
-    def _file_of(self, use: Use, form: str) -> Path:
-        file = use.shim.file(form)
+    def _file_of(self, shim: Shim, form: str) -> Path:
+        file = shim.file(form)
         if not file.is_file():
-            raise UserError(
-                f"{use.shim.soname} needs the shim {file}, which this build does not have"
-            )
+            raise UserError(f"{shim.soname} needs the shim {file}, which this build does not have")
         return file
 
-    def _shim(self, use: Use) -> HashedShim:
-        file = self._file_of(use, "private")
+    def _links_of(self, shim: Shim, form: str) -> dict[str, Shim]:
+        """By the file's own needs: a build of only some libraries links fewer."""
+        binary = read_binary(self._file_of(shim, form))
+        return self.analysis.identifier.links_of(binary, shim.cuda) if binary else {}
+
+    def _shim(self, shim: Shim) -> HashedShim:
+        file = self._file_of(shim, "private")
         if file not in self._shims:
-            self._shims[file] = hashed_copy(file, use.shim.private_node, self._scratch)
+            links = {n: self._shim(each) for n, each in self._links_of(shim, "private").items()}
+            self._shims[file] = hashed_copy(file, shim.private_node, links, self._scratch)
         return self._shims[file]
 
     def _make_drop_in(self, name: str, file: Path) -> Binary:
-        soname = self.analysis.tree.binaries[name].soname or posixpath.basename(name)
-        return renamed_copy(self._file_of(self.analysis.drop_ins[name], "dropin"), soname, file)
+        """It brings the files that the copy brought where they remain, and else hashed shims."""
+        analysis = self.analysis
+        copy, shim = analysis.tree.binaries[name], analysis.drop_ins[name].shim
+        remaining = {
+            link.soname: need
+            for need, link in analysis.identifier.links_of(copy, shim.cuda).items()
+            if analysis.bundle.targets(name, need) - analysis.bundle.dropped
+        }
+        needs = remaining | {
+            need: self._ship(link, name).path.name
+            for need, link in self._links_of(shim, "dropin").items()
+            if need not in remaining
+        }
+        folders = [*self._ways_to_shims(name), *filter(None, copy.run_path.split(":")), "$ORIGIN"]
+        soname = copy.soname or posixpath.basename(name)
+        drop_in = self._file_of(shim, "dropin")
+        return relinked_copy(drop_in, file, soname, needs, folders if needs else [])
 
     def _check(self, name: str, use: Use, shim: Binary) -> None:
         cpu = self.analysis.tree.binaries[name].cpu
@@ -118,20 +158,23 @@ class Plan:
                 " see --shims"
             )
         for symbol in sorted((use.lacking.keys() | use.functions) - shim.exports):
+            linked = (use.brought_by or use).shim
             raise UserError(
                 f"{use.lacking.get(symbol, name)} imports {symbol}, which the shim of {use.shim.soname}"
-                f" lacks; --keep {use.shim.generation.library} leaves that library as it is"
+                f" lacks; --keep {linked.generation.library} leaves that library as it is"
             )
 
     def _bring_earlier_shims(self) -> None:
         """A binary that was repaired before takes along the shims that lie beside it."""
-        for name, binary in self.analysis.tree.binaries.items():
-            for need in binary.needs:
+        pending = list(self.analysis.tree.binaries.items())
+        for name, binary in pending:
+            for need in (each for each in binary.needs if each not in self.added):
                 file = self.contents.path.parent / need
                 is_kept = need not in self.analysis.to_replace.get(name, {})
                 is_shim = need.startswith("libshim_") and file.is_file()
                 if is_kept and is_shim and (shim := read_binary(file)):
                     self.added[need], self._binaries[need] = file, shim
+                    pending.append((need, shim))
 
     def _home_for(self, name: str) -> str:
         """The folder of the shims that the binary `name` uses."""
@@ -156,7 +199,8 @@ class Plan:
         elif name in self.analysis.drop_ins:
             self._binaries[name] = self._make_drop_in(name, file)
         elif name in self.analysis.to_replace:
-            shims = {need: self._shim(use) for need, use in self.analysis.to_replace[name].items()}
+            uses = self.analysis.to_replace[name]
+            shims = {need: self._shim(use.shim) for need, use in uses.items()}
             binary, ways = self.analysis.tree.binaries[name], self._ways_to_shims(name)
             unpacked = self.analysis.reading.unpacked.pop(name, None)
             file = unpacked.replace(file) if unpacked else copy_out(member, file)

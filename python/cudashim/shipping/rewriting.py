@@ -22,19 +22,51 @@ class HashedShim:
     path: Path  # Its name is its SONAME.
     version_node: str
     binary: Binary
+    links: tuple["HashedShim", ...]
+
+    def with_brought(self) -> list["HashedShim"]:
+        return [self, *(each for link in self.links for each in link.with_brought())]
 
 
-def hashed_copy(shim: Path, version_node: str, folder: Path) -> HashedShim:
-    """Without the hash, the first package's copy would serve every package in the process."""
-    digest = hashlib.sha256(shim.read_bytes()).hexdigest()[:8]
+def hashed_copy(
+    shim: Path, version_node: str, links: Mapping[str, HashedShim], folder: Path
+) -> HashedShim:
+    """Without the hash, the first package's copy would serve every package in the process.
+
+    `links` take the place of the needs that are their keys. The hash covers theirs.
+    """
+    needs = {need: link.path.name for need, link in links.items()}
+    digest = hashlib.sha256(shim.read_bytes() + " ".join(needs.values()).encode()).hexdigest()[:8]
     copy = folder / shim.name.replace(".so", f"-{digest}.so", 1)
-    return HashedShim(copy, version_node, renamed_copy(shim, copy.name, copy))
+    binary = relinked_copy(shim, copy, copy.name, needs)
+    return HashedShim(copy, version_node, binary, tuple(links.values()))
 
 
-def renamed_copy(shim: Path, soname: str, copy: Path) -> Binary:
+def relinked_copy(
+    shim: Path,
+    copy: Path,
+    soname: str = "",
+    needs: Mapping[str, str | None] | None = None,
+    run_path: Sequence[str] = (),
+) -> Binary:
+    """`needs` maps a need to its new name, or to None to remove it. One that it lacks is added.
+
+    A shim imports nothing from the shims that it needs, so it has no version needs to rename.
+    """
     shutil.copyfile(shim, copy)
-    if _read(copy).soname != soname:
+    binary = _read(copy)
+    # One change at a time: some releases of patchelf spoil a file when they make several at once.
+    if soname and soname != binary.soname:
         _patchelf(copy, "--set-soname", soname)
+    for old, new in (needs or {}).items():
+        if old not in binary.needs and new:
+            _patchelf(copy, "--add-needed", new)
+        elif old in binary.needs and not new:
+            _patchelf(copy, "--remove-needed", old)
+        elif new and new != old:
+            _patchelf(copy, "--replace-needed", old, new)
+    if run_path and (joined := ":".join(dict.fromkeys(run_path))) != binary.run_path:
+        _patchelf(copy, "--force-rpath", "--set-rpath", joined)
     return _read(copy)
 
 

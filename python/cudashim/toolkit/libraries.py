@@ -3,6 +3,7 @@
 import glob
 import os
 import shutil
+import subprocess
 import sysconfig
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from ..catalogue import Catalogue, Shim
 from ..errors import UserError
 from ..shipping.identities import is_nvidias, stem_of
+from ..shipping.rewriting import relinked_copy
 from .generations import choose_generation
 
 _EMPTY_ARCHIVE = b"!<arch>\n"
@@ -31,13 +33,15 @@ class Libraries:
 
     def add_all(self, form: str, keep: Collection[str]) -> None:
         (self.folder / "stubs").mkdir(parents=True)
-        stems = {stem for name in keep for stem in self._keep(name)}
+        kept = {stem for name in keep for stem in self._keep(name)}
+        stems, added = set(kept), []
         for library in dict.fromkeys(shim.generation.library for shim in self.catalogue):
             shims = self.catalogue.find(library, self.cuda)
             built = [shim for shim in shims if shim.file("static").exists()]
             if built and stem_of(built[0].soname) not in stems:
                 shim = self._generation_of(built)
-                self._add_shim(shim, form)
+                self._add_shim(shim, form, kept)
+                added.append(shim)
                 stems.add(stem_of(shim.soname))
         if "libcudart" not in stems:
             raise UserError(f"this build of cudashim has no runtime for CUDA {self.cuda}")
@@ -45,6 +49,8 @@ class Libraries:
         self._shut_out_the_rest(stems)
         for link in self.folder.glob("*.so"):
             (self.folder / "stubs" / link.name).symlink_to(f"../{link.name}")
+        if form != "static":
+            self._add_brought(added, form)
 
     def write_linker_scripts(self, place: Path) -> None:
         """For when the folder lies at `place`. A name alone would need a -L, or find NVIDIA's."""
@@ -60,10 +66,14 @@ class Libraries:
             self.guessed.append(shims[0])
         return chosen or shims[0]
 
-    def _add_shim(self, shim: Shim, form: str) -> None:
+    def _add_shim(self, shim: Shim, form: str, kept: Collection[str]) -> None:
         stem = stem_of(shim.soname)
         archive = self.folder / f"libshim_{stem.removeprefix('lib')}.a"
         shutil.copyfile(shim.file("static"), archive)
+        for brought in self.catalogue.brought_by(shim):
+            # In `-lcublas -lcublasLt`, this member would answer before NVIDIA's library.
+            if not {stem_of(brought.soname), f"{stem_of(brought.soname)}_static"}.isdisjoint(kept):
+                _remove_member(archive, f"{brought.name}.o")
         if not (self.folder / f"{stem}_static.a").exists():  # It may be kept alone.
             os.link(archive, self.folder / f"{stem}_static.a")
         link = self.folder / f"{stem}.so"
@@ -71,9 +81,27 @@ class Libraries:
             link.touch()
             self._static_stems.append(stem)
             return
-        shutil.copy(shim.file(form), self.folder)
+        self._copy_shared(shim, form)
         if link.name != shim.file(form).name:  # A SONAME may have no number.
             link.symlink_to(shim.file(form).name)
+
+    def _copy_shared(self, shim: Shim, form: str) -> None:
+        file = shim.file(form)
+        shutil.copy(file, self.folder)
+        if form == "dropin" and self.catalogue.brought_by(shim):
+            # From /tmp/cuda/lib64, its ways to other wheels would lead to where anyone can write.
+            relinked_copy(file, self.folder / file.name, run_path=["$ORIGIN"])
+
+    def _add_brought(self, shims: Sequence[Shim], form: str) -> None:
+        """A shim needs these beside it, also where -lNAME means something else."""
+        brought = (each for shim in shims for each in self.catalogue.brought_by(shim))
+        for shim in (each for each in dict.fromkeys(brought) if each.file(form).exists()):
+            name = shim.file(form).name
+            if not (self.folder / name).exists():
+                self._copy_shared(shim, form)
+            # The linker looks for them beside the name that it was given.
+            if not (self.folder / "stubs" / name).exists():
+                (self.folder / "stubs" / name).symlink_to(f"../{name}")
 
     def _keep(self, name: str) -> list[str]:
         """Links NVIDIA's own files, with those that they need. Returns the stems that are taken."""
@@ -138,6 +166,17 @@ class Libraries:
                 for each in (file.name, f"{stem}_static.a"):
                     if file.with_name(each).exists() and not (self.folder / each).exists():
                         (self.folder / each).write_text(script)
+
+
+def _remove_member(archive: Path, member: str) -> None:
+    program = shutil.which("ar")
+    if program is None:
+        raise UserError("--keep needs `ar` here; install binutils")
+    done = subprocess.run(
+        [program, "dD", archive, member], capture_output=True, errors="replace", check=False
+    )
+    if done.returncode:
+        raise UserError(f"ar failed: {done.stderr.strip()}")
 
 
 def _default_folders() -> list[Path]:
