@@ -8,20 +8,14 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..catalogue import Shim
-from ..errors import UserError
-
 LOCAL_VERSION = "cudashim"
 _MARK = b"\ncudashim placeholder: "
 _LONGEST = 512
 
 
-def marked_drop_in(shim: Shim, command: str) -> bytes:
-    file = shim.file("dropin")
-    if not file.is_file():
-        raise UserError(f"this build of cudashim has no {file}")
+def marked(drop_in: bytes, command: str) -> bytes:
     line = (_MARK + command.encode(errors="replace"))[: _LONGEST - 1]
-    return file.read_bytes() + line + b"\n"
+    return drop_in + line + b"\n"
 
 
 def command_in(path: Path) -> str:

@@ -14,7 +14,7 @@ from .. import __version__, wheel_record
 from ..catalogue import Catalogue, Shim
 from ..shipping import tags
 from ..shipping.binaries import read_binary
-from .mark import LOCAL_VERSION, marked_drop_in, reinstall_command
+from .mark import LOCAL_VERSION, marked, reinstall_command
 
 _OLDEST_GLIBC = 17
 _NVIDIAS_NAMES = re.compile(r"nvidia-|cutensor")
@@ -25,6 +25,7 @@ class Placeholder:
     name: str
     version: Version  # That of the real wheel.
     shims: tuple[Shim, ...]
+    spares: tuple[tuple[str, Path], ...]  # Their paths under site-packages, and their drop-ins.
 
     @property
     def stem(self) -> str:
@@ -64,16 +65,30 @@ def placeholder_for(name: str, version: Version, catalogue: Catalogue) -> Placeh
         return "the libraries in this release of it have no shim"
     if not all(shim.file("dropin").is_file() for shim in shims):
         return "this build of cudashim lacks its drop-ins"
-    return Placeholder(name, version, tuple(shims))
+    spares = {
+        f"{_folder_of(shim, version)}/{place}": file
+        for shim in shims
+        for place, file in spares_of(shim, catalogue).items()
+    }
+    return Placeholder(name, version, tuple(shims), tuple(spares.items()))
+
+
+def spares_of(shim: Shim, catalogue: Catalogue) -> dict[str, Path]:
+    """The drop-ins that let it load where other wheels are missing, by their paths from its folder."""
+    return {
+        f"{shim.spare_folder(each)}/{each.soname}": each.file("dropin")
+        for each in catalogue.brought_by(shim)
+        if each.variant.wheel != shim.variant.wheel and each.file("dropin").is_file()
+    }
 
 
 def files_of(placeholder: Placeholder, needs: Collection[str], pip: str) -> dict[str, bytes]:
     """All but RECORD, by their paths under site-packages. `needs` are the wheels that it requires."""
     command = reinstall_command(pip, [(placeholder.name, str(placeholder.version))])
-    files = {}
+    files = {name: file.read_bytes() for name, file in placeholder.spares}
     for shim in placeholder.shims:
         folder = _folder_of(shim, placeholder.version)
-        files[f"{folder}/{shim.soname}"] = marked_drop_in(shim, command)
+        files[f"{folder}/{shim.soname}"] = marked(shim.file("dropin").read_bytes(), command)
         # Programs find the older wheels by `import nvidia.cublas.lib`, and read its __file__.
         if re.fullmatch(r"nvidia/(?!cu\d+/)\w+/lib", folder):
             files[f"{folder}/__init__.py"] = files[f"{folder.removesuffix('/lib')}/__init__.py"] = (

@@ -3,17 +3,18 @@
 import contextlib
 import fcntl
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..catalogue import Catalogue, Shim
 from ..errors import UserError
 from ..placeholders import wheels
-from ..placeholders.mark import marked_drop_in
+from ..placeholders.mark import marked
 from ..shipping.identities import Identifier
 from . import switch
 from .copies import Copy, find_copies
+from .drop_ins import DropIn, DropIns
 from .left_out import LeftOut, find_left_out
 from .owners import Owner, pip_for
 from .staying import find_staying
@@ -32,6 +33,7 @@ class Job:
 class Plan:
     found: Survey
     jobs: list[Job]
+    drop_ins: dict[Copy, DropIn]
     staying: dict[Copy, str]
     left_out: list[LeftOut]
     bytes_saved: int
@@ -81,7 +83,9 @@ def _plan(found: Survey, catalogue: Catalogue, keep: Collection[str]) -> Plan:
     going = [copy for copy in copies if copy.shim not in reasons]
     staying = {copy: reasons[copy.shim] for copy in copies if copy.shim in reasons}
     left_out = [_checked(each, keep) for each in find_left_out(found.records, catalogue)]
-    return Plan(found, _jobs(going), staying, left_out, *_savings(going))
+    maker = DropIns(found, going, identifier)
+    drop_ins = {copy: maker.for_place_of(copy) for copy in going if copy.has_drop_in}
+    return Plan(found, _jobs(going), drop_ins, staying, left_out, *_savings(going, drop_ins))
 
 
 def _checked(wheel: LeftOut, keep: Collection[str]) -> LeftOut:
@@ -119,12 +123,14 @@ def _needs(user: Job, job: Job) -> bool:
     return any(names.intersection(copy.binary.needs) for copy in user.copies)
 
 
-def _savings(copies: Sequence[Copy]) -> tuple[int, int]:
+def _savings(copies: Sequence[Copy], drop_ins: Mapping[Copy, DropIn]) -> tuple[int, int]:
     statuses = [copy.path.stat() for copy in copies]
     files = {(status.st_dev, status.st_ino): status for status in statuses}
     names = [(status.st_dev, status.st_ino) for status in (copy.path.lstat() for copy in copies)]
     elsewhere = sum(s.st_size for key, s in files.items() if s.st_nlink > names.count(key))
-    added = sum(copy.shim.file("dropin").stat().st_size for copy in copies if copy.has_drop_in)
+    spares = {path: file for each in drop_ins.values() for path, file in each.spares.items()}
+    added = sum(len(each.contents) for each in drop_ins.values())
+    added += sum(file.stat().st_size for file in spares.values())
     saved = max(0, sum(status.st_size for status in files.values()) - added)
     return saved, min(saved, elsewhere)
 
@@ -132,20 +138,20 @@ def _savings(copies: Sequence[Copy]) -> tuple[int, int]:
 def _carry_out(plan: Plan) -> None:
     for job in plan.jobs:
         with _naming_on_failure(", ".join(o.name for o in job.owners) or job.copies[0].path.parent):
-            _replace(job, plan.found)
+            _replace(job, plan)
     for wheel in plan.left_out:
         if isinstance(wheel.outcome, wheels.Placeholder):
             with _naming_on_failure(wheel.name):
                 _install(wheel.outcome, wheel.site)
 
 
-def _replace(job: Job, found: Survey) -> None:
-    changes: dict[Path, bytes | None] = {
-        copy.path: marked_drop_in(copy.shim, cure_for(copy.shim, copy.owners))
-        if copy.has_drop_in
-        else None
-        for copy in job.copies
-    }
+def _replace(job: Job, plan: Plan) -> None:
+    found = plan.found
+    changes: dict[Path, bytes | None] = dict.fromkeys(copy.path for copy in job.copies)
+    for copy in (each for each in job.copies if each.has_drop_in):
+        drop_in = plan.drop_ins[copy]
+        changes[copy.path] = marked(drop_in.contents, cure_for(copy.shim, copy.owners))
+        changes |= {path: file.read_bytes() for path, file in drop_in.spares.items()}
     removed = {copy.path for copy in job.copies if not copy.has_drop_in}
     links = [link for link in found.links if link not in changes and link.resolve() in removed]
     with_links = changes | dict.fromkeys(links)

@@ -14,6 +14,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from .. import wheel_record
+from ..catalogue.shim import SPARES
 from ..errors import UserError
 from ..placeholders.mark import LOCAL_VERSION, reinstall_command
 
@@ -71,6 +72,10 @@ class Wheel(Owner):
                 rows.append(wheel_record.row_for(name, data))
             elif data or path not in changes:
                 rows.append([name, *rest])
+        listed = {self.path_of(row[0]) for row in rows}
+        for path, data in changes.items():
+            if data and SPARES in path.parts and path not in listed:
+                rows.append(wheel_record.row_for(os.path.relpath(path, self.base), data))
         return moved | {new / "RECORD": wheel_record.serialise(rows)}
 
     def installer(self, with_place: bool) -> str:

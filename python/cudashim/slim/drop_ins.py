@@ -1,0 +1,106 @@
+"""The drop-in for a file's place. It brings what that file brought, by the names that it has here."""
+
+import dataclasses
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import loader
+from ..catalogue import Shim
+from ..catalogue.shim import SPARES
+from ..placeholders.wheels import spares_of
+from ..shipping.binaries import Binary, read_binary
+from ..shipping.identities import Identifier
+from ..shipping.reading import is_part_of_cudashim
+from ..shipping.rewriting import relinked_copy
+from .copies import Copy
+from .owners import Wheel
+from .survey import Survey
+
+
+@dataclass(frozen=True)
+class DropIn:
+    contents: bytes
+    spares: dict[Path, Path]  # New files that it needs in order to load, with their sources.
+
+
+class DropIns:
+    def __init__(self, found: Survey, going: Sequence[Copy], identifier: Identifier) -> None:
+        self._identifier = identifier
+        removed = {copy.path for copy in going if not copy.has_drop_in}
+        self._folders_with: dict[str, list[Path]] = defaultdict(list)  # By a library's name.
+        for path in (*found.files, *filter(Path.is_file, found.links)):
+            is_spared = path.parent.name == "stubs" or is_part_of_cudashim(str(path))
+            if not is_spared and SPARES not in path.parts and path not in removed:
+                self._folders_with[path.name].append(path.parent)
+
+    def for_place_of(self, copy: Copy) -> DropIn:
+        file = copy.shim.file("dropin")
+        own = _read(file)
+        ours = self._identifier.links_of(own, copy.shim.cuda)
+        theirs = self._linked_by(copy)
+        spares = self._spares_of_placeholder(copy)
+        run_path = own.run_path.split(":") if own.run_path else []
+        # An older release may link less than the drop-in does.
+        needs: dict[str, str | None] = {need: None for need in ours if need not in theirs}
+        for soname, (name, shim) in theirs.items():
+            if self._folders_with[name]:
+                needs[soname] = name
+                run_path = [*self._way_to(name, copy, run_path), *run_path]
+            elif soname in ours:
+                spares |= self._spares_for(copy, shim)
+        with tempfile.TemporaryDirectory(prefix="cudashim-") as scratch:
+            relinked_copy(file, Path(scratch, file.name), needs=needs, run_path=run_path)
+            contents = Path(scratch, file.name).read_bytes()
+        return DropIn(contents, {copy.path.parent / name: each for name, each in spares.items()})
+
+    def _linked_by(self, copy: Copy) -> dict[str, tuple[str, Shim]]:
+        """By SONAME: the name that the file needs it by, and its shim.
+
+        Not the driver, nor what the drop-in brings through another under the same name.
+        """
+        catalogue = self._identifier.catalogue
+        indirect = set(catalogue.brought_by(copy.shim)) - set(catalogue.linked_by(copy.shim))
+        return {
+            shim.soname: (name, shim)
+            for name, shim in self._identifier.links_of(copy.binary, copy.shim.cuda).items()
+            if not shim.generation.is_driver and not (shim in indirect and name == shim.soname)
+        }
+
+    def _way_to(self, name: str, copy: Copy, run_path: Sequence[str]) -> list[str]:
+        """Nothing if `run_path` leads to the library. Else its folder, by the file's way or nearest."""
+        home, folders = copy.path.parent, self._folders_with[name]
+
+        def on(binary: Binary) -> list[Path]:
+            searched = loader.Module(str(copy.path), binary).own_folders()
+            return [each for each in map(Path.resolve, map(Path, searched)) if each in folders]
+
+        ours = on(dataclasses.replace(copy.binary, run_path=":".join(run_path)))
+        nearest = min(folders, key=lambda each: os.path.relpath(each, home).count(".."))
+        folder = [*on(copy.binary), *ours, nearest][0]
+        if ours[:1] == [folder]:
+            return []
+        return [f"$ORIGIN/{os.path.relpath(folder, home)}".removesuffix("/.")]
+
+    def _spares_of_placeholder(self, copy: Copy) -> dict[str, Path]:
+        """NVIDIA's other wheels may be uninstalled later."""
+        is_wheel = any(isinstance(owner, Wheel) and owner.is_nvidias for owner in copy.owners)
+        return spares_of(copy.shim, self._identifier.catalogue) if is_wheel else {}
+
+    def _spares_for(self, copy: Copy, missing: Shim) -> dict[str, Path]:
+        """For a library that is not in the folder, and all that this brings."""
+        shims = [missing, *self._identifier.catalogue.brought_by(missing)]
+        return {
+            f"{copy.shim.spare_folder(shim)}/{shim.soname}": shim.file("dropin")
+            for shim in shims
+            if shim.file("dropin").is_file()
+        }
+
+
+def _read(file: Path) -> Binary:
+    binary = read_binary(file)
+    assert binary is not None
+    return binary
