@@ -35,7 +35,8 @@ def folder_of_links(files: Sequence[Path], spares: Mapping[str, Path] | None = N
         return folder
     folder = Path(tempfile.mkdtemp(prefix="cudashim-"))
     _remove_when_this_process_ends(folder)
-    return _link_into(folder, links)
+    # Two folders down, so that a drop-in's $ORIGIN/../.. is not where anyone can write.
+    return _link_into(folder / "run" / "links", links)
 
 
 def _holds(folder: Path, links: Mapping[str, str]) -> bool:

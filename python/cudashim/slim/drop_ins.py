@@ -33,17 +33,23 @@ class DropIns:
         removed = {copy.path for copy in going if not copy.has_drop_in}
         self._folders_with: dict[str, list[Path]] = defaultdict(list)  # By a library's name.
         for path in (*found.files, *filter(Path.is_file, found.links)):
-            is_spared = path.parent.name == "stubs" or is_part_of_cudashim(str(path))
-            if not is_spared and SPARES not in path.parts and path not in removed:
+            is_stub = path.parent.name == "stubs" or SPARES in path.parts
+            if not is_stub and not is_part_of_cudashim(str(path)) and path not in removed:
                 self._folders_with[path.name].append(path.parent)
 
     def for_place_of(self, copy: Copy) -> DropIn:
         file = copy.shim.file("dropin")
-        own = _read(file)
+        own = read_binary(file)
+        assert own  # Or the copy would stay.
         ours = self._identifier.links_of(own, copy.shim.cuda)
         theirs = self._linked_by(copy)
-        spares = self._spares_of_placeholder(copy)
         run_path = own.run_path.split(":") if own.run_path else []
+        if any(isinstance(owner, Wheel) and owner.is_nvidias for owner in copy.owners):
+            # NVIDIA's other wheels may be uninstalled later.
+            spares = spares_of(copy.shim, self._identifier.catalogue)
+        else:
+            # From here, its ways to other wheels could lead to where anyone can write.
+            spares, run_path = {}, [folder for folder in run_path if "/../" not in folder]
         # An older release may link less than the drop-in does.
         needs: dict[str, str | None] = {need: None for need in ours if need not in theirs}
         for soname, (name, shim) in theirs.items():
@@ -85,11 +91,6 @@ class DropIns:
             return []
         return [f"$ORIGIN/{os.path.relpath(folder, home)}".removesuffix("/.")]
 
-    def _spares_of_placeholder(self, copy: Copy) -> dict[str, Path]:
-        """NVIDIA's other wheels may be uninstalled later."""
-        is_wheel = any(isinstance(owner, Wheel) and owner.is_nvidias for owner in copy.owners)
-        return spares_of(copy.shim, self._identifier.catalogue) if is_wheel else {}
-
     def _spares_for(self, copy: Copy, missing: Shim) -> dict[str, Path]:
         """For a library that is not in the folder, and all that this brings."""
         shims = [missing, *self._identifier.catalogue.brought_by(missing)]
@@ -98,9 +99,3 @@ class DropIns:
             for shim in shims
             if shim.file("dropin").is_file()
         }
-
-
-def _read(file: Path) -> Binary:
-    binary = read_binary(file)
-    assert binary is not None
-    return binary
