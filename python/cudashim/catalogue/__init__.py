@@ -60,11 +60,7 @@ class Catalogue:
 
     def needed_by(self, shim: Shim) -> list[Shim]:
         """All that it needs, directly or not."""
-        found = [shim]
-        for user in found:
-            for name in user.generation.needs:
-                found += [each for each in self.find(name, shim.cuda) if each not in found]
-        return found[1:]
+        return _reached(shim, self._needs)[1:]
 
     def linked_by(self, shim: Shim) -> list[Shim]:
         """The shims that its shared forms link. No build can link a circle, so that is left out."""
@@ -86,6 +82,9 @@ class Catalogue:
         folders = dict.fromkeys([".", *ways, *map(shim.spare_folder, brought)])
         return [posixpath.join("$ORIGIN", folder).removesuffix("/.") for folder in folders]
 
+    def _needs(self, shim: Shim) -> list[Shim]:
+        return [each for name in shim.generation.needs for each in self.find(name, shim.cuda)]
+
     def _links(self, shim: Shim) -> list[Shim]:
         keys = ((name.lower(), shim.cuda) for name in shim.variant.links)
         return [self._shims[key] for key in keys if key in self._shims]
@@ -102,7 +101,7 @@ class Catalogue:
 def _reached(start: Shim, neighbours: Callable[[Shim], list[Shim]]) -> list[Shim]:
     found = [start]
     for shim in found:
-        found += [each for each in neighbours(shim) if each not in found]
+        found += [each for each in dict.fromkeys(neighbours(shim)) if each not in found]
     return found
 
 

@@ -190,7 +190,8 @@ def _attribute_imports(
     own = frozenset().union(*(binary.exports for binary in bundle.users.values()))
     linked = dict.fromkeys(use for needs in direct.values() for use in needs.values())
     owners = {name: use for use in linked for name in use.shim.manifest.functions}
-    brought = {name: shim for shim in uses.brought_by(linked) for name in shim.manifest.functions}
+    all_bringers = uses.brought_by(linked)
+    brought = {name: shim for shim in all_bringers for name in shim.manifest.functions}
     for name, binary in bundle.users.items():
         needs = direct.get(name, {})
         bringers = uses.brought_by(needs.values())
@@ -201,7 +202,7 @@ def _attribute_imports(
                 use = _known_owner(symbol, name, needs, bringers, uses)
                 use = use or _unversioned_owner(symbol, binary, needs, copies) or owners.get(symbol)
                 if not use and (shim := brought.get(symbol) or _by_prefix(symbol, bringers)):
-                    use = uses.through((uses.brought_by(linked) | bringers)[shim], shim, name)
+                    use = uses.through(bringers.get(shim, all_bringers[shim]), shim, name)
             if use and symbol in use.shim.manifest.functions:
                 use.called_by.setdefault(name, set()).add(symbol)
             elif use and symbol not in (

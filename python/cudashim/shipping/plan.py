@@ -80,10 +80,10 @@ class Plan:
 
     def _check_brought(self) -> None:
         """The libraries that binaries import from, and reach only through another."""
-        analysis = self.analysis
-        replaced = [use for needs in analysis.to_replace.values() for use in needs.values()]
-        for use in (each for each in analysis.uses if each.brought_by in replaced):
-            assert use.brought_by
+        replaced = {use for needs in self.analysis.to_replace.values() for use in needs.values()}
+        for use in self.analysis.uses:
+            if use.brought_by is None or use.brought_by not in replaced:
+                continue
             name, bringer = use.users[0], use.brought_by.shim
             shim = self._shim(use.shim)
             if shim not in self._shim(bringer).with_brought():
