@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from cudashim.catalogue import shipped
 from support import build, catalogue, elf, nvidia
 
 C_LIBRARY = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-aarch64.so.1"}
@@ -65,11 +66,16 @@ def test_a_shim_exports_its_functions_and_its_api_and_nothing_else(name, cuda):
 
 
 @catalogue.every_shim
-def test_a_shim_needs_only_the_c_library_and_is_hardened(name, cuda):
-    for path in shared_forms(name, cuda):
+def test_a_shim_needs_only_the_c_library_and_other_shims_and_is_hardened(name, cuda):
+    links = shipped().linked_by(catalogue.shim(name, cuda))
+    for form in ("dropin", "private"):
+        path = catalogue.shim(name, cuda).file(form)
+        linked = {each.file(form).name for each in links if (each.name, cuda) in catalogue.SHIMS}
         facts = elf.readelf(path, "--dynamic", "--program-headers", "--notes")
-        assert set(elf.dynamic(path, "NEEDED")) <= C_LIBRARY
-        assert not re.search(r"\((INIT|TEXTREL|RPATH|RUNPATH)\)", facts)
+        assert set(elf.dynamic(path, "NEEDED")) - C_LIBRARY == linked
+        folders = [each for text in elf.dynamic(path, "RPATH") for each in text.split(":")]
+        assert {each.partition("/")[0] for each in folders} == ({"$ORIGIN"} if linked else set())
+        assert not re.search(r"\((INIT|TEXTREL|RUNPATH)\)", facts)
         assert not elf.has_executable_stack(path)
         for mark in (
             "NOW NODELETE",

@@ -96,8 +96,12 @@ def test_a_wheels_cusparse_gets_the_neighbouring_wheels_nvjitlink(machine, form)
     older = jit("__nvJitLinkCreate_12_0").parent
     program = calling("cusparseCreate", form=form, names=("cusparse",))
     failed = machine.run(program, CUDASHIM_PATH=folder, LD_LIBRARY_PATH=older)
-    assert failed.stdout == "1\n"
-    assert "undefined symbol: __nvJitLinkCreate_12_4" in failed.stderr
+    if form == "dropin":  # It brings the drop-in of nvJitLink, so the call fails and not the load.
+        assert failed.stdout == "6\n"
+        assert f"__nvJitLinkCreate_12_4 is not in {older}" in failed.stderr
+    else:
+        assert failed.stdout == "1\n"
+        assert "undefined symbol: __nvJitLinkCreate_12_4" in failed.stderr
 
     machine.install("nvidia/nvjitlink/lib", jit("__nvJitLinkCreate_12_4"))
     assert machine.output(program, CUDASHIM_PATH=folder, LD_LIBRARY_PATH=older) == ["4"]

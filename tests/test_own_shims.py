@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from cudashim import __version__
+from cudashim.catalogue import shipped
 from cudashim.records import Record, records_in
 from support import build, catalogue, distribution, elf, generated, nvidia
 from support.python import cudashim
@@ -24,7 +25,10 @@ def test_every_form_holds_its_record(name, cuda):
     shim = catalogue.shim(name, cuda)
     for form in build.FORMS:
         expected = Record(shim.generation.library, name, shim.soname, cuda, __version__, form)
-        assert records_in(shim.file(form).read_bytes()) == [expected]
+        own, *others = records_in(shim.file(form).read_bytes())
+        assert own == expected
+        brought = shipped().brought_by(shim) if form == "static" else []
+        assert [record.name for record in others] == [each.name for each in brought]
 
 
 def test_a_stripped_program_keeps_the_record_of_each_static_shim(tmp_path):

@@ -1,6 +1,7 @@
 """`repair` and the copies of NVIDIA's libraries inside its input: what worked goes on working."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -208,14 +209,14 @@ def test_a_need_that_the_output_would_no_longer_find_is_refused(machine, input):
 
 
 def test_a_function_that_came_only_through_a_dropped_librarys_needs_is_refused(machine):
-    lt = build.shared_library("void cublasLtCreate(void) {}\n", "libcublasLt.so.13")
+    helper = build.shared_library("void help(void) {}\n", "libhelper.so")
     blas = build.shared_library(
-        "int x;\n", "libcublas.so.13", "-Wl,--no-as-needed,-rpath,$ORIGIN", lt
+        "int x;\n", "libcublas.so.13", "-Wl,--no-as-needed,-rpath,$ORIGIN", helper
     )
-    user = importing("cublasLtCreate", libraries=["-Wl,--no-as-needed,-rpath,$ORIGIN", blas])
-    for file in (lt, blas, user):
+    user = importing("help", libraries=["-Wl,--no-as-needed,-rpath,$ORIGIN", blas])
+    for file in (helper, blas, user):
         machine.install("app", file)
-    assert "_ext.so imports cublasLtCreate" in refusal(machine, machine.home / "app")
+    assert "_ext.so imports help" in refusal(machine, machine.home / "app")
 
 
 @pytest.mark.parametrize(
@@ -228,9 +229,7 @@ def test_a_function_that_came_only_through_a_dropped_librarys_needs_is_refused(m
 def test_the_check_catches_a_rewrite_that_went_wrong(monkeypatch, tmp_path, sabotage, message):
     def link_to_shims(path, binary, shims, shim_folders):
         if "version_node" in sabotage:
-            shims = {
-                need: rewriting.HashedShim(s.path, "OTHER", s.binary) for need, s in shims.items()
-            }
+            shims = {need: replace(shim, version_node="OTHER") for need, shim in shims.items()}
         return rewriting.link_to_shims(
             path, binary, shims, sabotage.get("shim_folders", shim_folders)
         )
