@@ -55,6 +55,7 @@ class Installer:
             pins = [package for package in packages if "==" in package]
             packages = _resolve([*extras, *entry.beside, *entry.nvidia], pins)
         real = [package for package in packages if _NVIDIAS_LIBRARIES.match(package)]
+        real = [each for each in real if each.partition("==")[0] not in entry.without_shim]
         if mode == "slim":
             return self._slimmed(entry, _venv(CACHE, packages), with_cuda)
         is_apart = with_cuda and entry.nvidia_on_library_path
