@@ -6,7 +6,10 @@ import re
 import zipfile
 
 import pytest
+from packaging.version import Version
 
+from cudashim.catalogue import shipped
+from cudashim.placeholders import wheels
 from support import build, distribution, ecosystem
 from support.ecosystem import BALLAST, CUBLAS, LIB, RUNTIME
 
@@ -157,3 +160,9 @@ def test_a_project_that_does_not_build_is_named_with_the_cause(user):
     user.machine.put("broken/backend.py", b"raise ValueError('two top-level packages')")
     done = user.shell("cudashim placeholders ./broken -o wheels --installer pip", check=False)
     assert (done.returncode, "two top-level packages" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(("version", "is_replaced"), [("11.7.101", False), ("11.8.87", True)])
+def test_a_cupti_of_cuda_11_with_another_soname_stays_real(version, is_replaced):
+    outcome = wheels.placeholder_for("nvidia-cuda-cupti-cu11", Version(version), shipped())
+    assert isinstance(outcome, wheels.Placeholder) == is_replaced
