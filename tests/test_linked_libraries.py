@@ -105,6 +105,8 @@ def test_a_library_that_links_only_cusolver_reaches_cublaslt(machine, form):
 @pytest.mark.parametrize("tags", ["--enable-new-dtags", "--disable-new-dtags"])
 def test_a_brought_shim_searches_the_run_path_of_its_user(machine, form, tags):
     run_path = f"-Wl,{tags},-rpath,{install_real(machine)}"
+    other = build.versioned("libcublasLt.so.12", "int cublasLtCreate(void) { return 7; }")
+    machine.set_cache(machine.install("/opt/cached", other))
     links = build.link(form, "cublas", cuda=12)
     assert answers(machine, build.shared_library(source(), "_ext.so", *links, run_path)) == REAL
 

@@ -1,8 +1,6 @@
 """Each race with the end of the process 300 times, under load, on three releases of glibc."""
 
 import functools
-import subprocess
-import sys
 
 import pytest
 
@@ -42,14 +40,6 @@ def platform_with(glibc):
         program_flags=(f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath,{folders}",),
         python=(loader, "--library-path", folders, python / "bin/python"),
     )
-
-
-@pytest.fixture(autouse=True, scope="module")
-def load():
-    command = [sys.executable, "-c", "while True: pass"]
-    with subprocess.Popen(command) as busy:
-        yield
-        busy.kill()
 
 
 @pytest.mark.parametrize("form", ["direct", *build.FORMS])

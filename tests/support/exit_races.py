@@ -1,8 +1,10 @@
 """Races between the end of the process and another thread."""
 
+import os
 import random
 import shutil
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -124,12 +126,13 @@ def outcomes(machine, race, name, form, *, runs, longest_ms, has_cuda=True, plat
     before, after = _command(race, name, form, platform)
     env = {"CUDASHIM_PATH": real_library(name, platform).parent} if has_cuda else {}
     chooser = random.Random(f"{race} {name}")
-    ends = Counter()
-    for _ in range(runs):
-        command = ["timeout", "20", *before, chooser.randrange(1000 * longest_ms), *after]
-        done = machine.run(*command, check=False, **env)
+
+    def run(delay):
+        done = machine.run("timeout", "20", *before, delay, *after, check=False, **env)
         if (done.returncode, done.stderr) == (0, ""):
-            ends[CLEAN] += 1
-        else:
-            ends[IN_WINDOW if done.stdout else f"status {done.returncode} {done.stderr}"] += 1
-    return ends
+            return CLEAN
+        return IN_WINDOW if done.stdout else f"status {done.returncode} {done.stderr}"
+
+    # More runs at once than there are cores, so that each is under load.
+    with ThreadPoolExecutor(2 * os.cpu_count()) as pool:
+        return Counter(pool.map(run, (chooser.randrange(1000 * longest_ms) for _ in range(runs))))
