@@ -67,7 +67,7 @@ def test_absence_is_quiet_and_the_explanation_names_the_dll_and_the_cure(pc, for
     )
     assert answer == "100"
     assert runtime.startswith("cudashim: cudart64_13.dll not found; the GPU will not be used.")
-    assert "pip install nvidia-cuda-runtime" in runtime
+    assert "Install the CUDA 13 toolkit" in runtime
     assert driver.startswith("cudashim: nvcuda.dll not found")
 
 
@@ -134,7 +134,7 @@ def test_kernels_are_recorded_and_replayed_or_their_launch_fails(pc, form):
     ]  # fmt: skip
 
 
-def test_a_misspelt_library_gets_one_warning_from_all_shims_together(pc, form):
-    done = pc.run(windows.probe(form), "runtime", "driver", CUDASHIM_REQUIRE="cudrt")
-    (line,) = done.stderr.splitlines()
-    assert line.startswith("cudashim: unknown library: cudrt in CUDASHIM_REQUIRE.")
+def test_a_mistyped_requirement_stops(pc, form):
+    done = pc.run(windows.probe(form), "runtime", check=False, CUDASHIM_REQUIRE="cudrt")
+    assert (done.returncode, done.stdout) == (3, "")
+    assert done.stderr.startswith("cudashim: CUDASHIM_REQUIRE has the unknown word 'cudrt'.")

@@ -14,14 +14,17 @@ bool is_python_library(const Module& module) {
 
 void* python_symbol(const char* /*name*/) { return nullptr; }
 
-// A virtual environment's python.exe starts the installation's, and stays in its command line.
+// A virtual environment's python.exe starts the installation's, so only Python knows. This function
+// of its stable ABI needs no lock.
 Text python_as_started(Arena& arena) {
-  View line = narrow(arena, GetCommandLineW());
-  const bool is_quoted = starts_with(line, "\"");
-  line = slice(line, is_quoted ? 1 : 0);
-  const View first = take_until(line, is_quoted ? "\"" : " \t");
-  const Text path = is_absolute(first) ? arena.join(first) : path_of(arena, nullptr);
-  return starts_with(name_of(path), "python") ? path : Text();
+  for (const Module& module : loaded_modules(arena)) {
+    if (!is_python_library(module)) continue;
+    const auto ask = reinterpret_cast<const wchar_t* (*)()>(reinterpret_cast<void*>(
+        GetProcAddress(reinterpret_cast<HMODULE>(module.address), "Py_GetProgramFullPath")));
+    const Text path = ask != nullptr && ask() != nullptr ? narrow(arena, ask()) : Text();
+    if (starts_with(name_of(path), "python")) return path;
+  }
+  return {};
 }
 
 void add_python_sites(Arena& arena, View prefix, List<Text>& sites) {
