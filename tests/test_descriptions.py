@@ -267,6 +267,8 @@ def test_a_function_that_returns_a_vector_is_forwarded_or_stops(machine, descrip
 @pytest.mark.parametrize("scope", ["{}", "namespace acme {{ namespace v2 {{ {} }} }}"])
 def test_a_header_with_cxx_linkage_is_refused_with_the_reason(description, scope):
     description.with_name("widget.h").write_text(scope.format("int widgetCount(int*);"))
+    if "namespace" in scope:
+        assert 'set headers.language = "c++"' in generate(description, check=False).stderr
     edit(description, "[headers]", '[headers]\nlanguage = "c++"')
     assert "such as widgetCount, have C++ linkage" in generate(description, check=False).stderr
 

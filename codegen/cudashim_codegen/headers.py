@@ -120,7 +120,9 @@ def _parse(source: str, headers: Headers, folders: Sequence[Path], macros: Seque
             where = f"{place.file}:{place.line}" if place.file else "headers"
             if where.startswith("headers"):
                 where = f"at the end of {', '.join(re.findall('<(.*)>', source))}"
-            raise UserError(f"broken header: {where}: {problem.spelling}")
+            is_cxx = re.search("unknown type name '(namespace|class|template)'", problem.spelling)
+            cure = '; for C++, set headers.language = "c++"' if is_cxx else ""
+            raise UserError(f"broken header: {where}: {problem.spelling}{cure}")
     return unit
 
 
