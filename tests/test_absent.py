@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support import absent, build, catalogue
+from support import absent, build, catalogue, nvidia
 
 majors = pytest.mark.parametrize("cuda", [11, 12, 13])
 
@@ -213,4 +213,7 @@ def test_pip_is_the_cure_only_in_a_program_that_would_find_the_wheel(machine, fo
     assert "Install the CUDA 13 toolkit or set" in machine.output(host, module)[0]
     assert cure in machine.python("-c", f"import ctypes; ctypes.CDLL('{module}').run()").stdout
     in_a_wheel = machine.put("lib/python3.12/site-packages/pkg/libmodule.so", module)
-    assert cure in machine.output(host, in_a_wheel)[0]
+    site = in_a_wheel.parents[1]
+    assert f"nvidia-cuda-runtime) into {site} or set" in machine.output(host, in_a_wheel)[0]
+    machine.install(site / "nvidia/cu13/lib", nvidia.runtime())
+    assert "cudashim" not in machine.output(host, in_a_wheel)[0]

@@ -86,6 +86,28 @@ def test_the_exiting_thread_may_make_the_very_first_call(machine, form, moment):
     assert f"{moment} 7" in answers(lines)
 
 
+def test_a_library_without_destructors_answers_to_the_end(machine, form):
+    real = build.shared_library(
+        "int cudaDeviceSynchronize(void) { return 7; }\n", "libcudart.so.13"
+    )
+    lines = machine.output(user(SYNCHRONISE, build.link(form, "cudart")), CUDA_HOME=real.parent)
+    assert answers(lines) == "run 7 atexit 7 global 7 marked 7"
+
+
+def test_a_marked_destructor_alone_counts_as_one(machine, form):
+    source = "static int answer = 7; int cudaDeviceSynchronize(void) { return answer; }\n"
+    source += "__attribute__((destructor)) static void end(void) { answer = 0; }\n"
+    real = build.shared_library(source, "libcudart.so.13")
+    lines = machine.output(user(SYNCHRONISE, build.link(form, "cudart")), CUDA_HOME=real.parent)
+    assert answers(lines) == "run 7 atexit 4 global 4 marked 4"
+
+
+def test_the_debug_log_names_a_call_that_comes_too_late(machine):
+    program = user(SYNCHRONISE, build.link("private", "cudart"))
+    log = machine.run(program, CUDASHIM_PATH=fragile().parent, CUDASHIM_LOG="debug").stderr
+    assert log.count("cudaDeviceSynchronize does nothing: the process is ending") == 1
+
+
 def test_a_void_function_does_nothing_at_the_end_and_says_so(machine, form):
     real = fragile("libcufftw.so.12", "fftw_execute")
     calls = """void execute() asm("fftw_execute"), destroy() asm("fftw_destroy_plan");

@@ -108,6 +108,23 @@ def test_the_python_api(machine):
         simulator.allocations()
 
 
+@pytest.mark.parametrize("holder", ["program", "library"])
+def test_memory_that_a_global_frees_through_a_shim_is_no_leak(machine, form, holder):
+    source = """
+        extern "C" int cudaMalloc(void**, long), cudaFree(void*);
+        static struct Buffer { ~Buffer() { cudaFree(memory); } void* memory; } buffer;
+        int run() { return cudaMalloc(&buffer.memory, 1000); }
+    """
+    main, link = "int run(); int main() { return run(); }\n", build.link(form, "cudart")
+    if holder == "library":
+        library = build.shared_library(source, "libholder.so", *link, cxx=True)
+        source, link = "", (library, f"-Wl,-rpath,{library.parent}")
+    program = build.compile_c(source + main, *link, cxx=True)
+    simulate(machine, "t4", program, options="--report report.json")
+    (card,) = json.loads((machine.home / "report.json").read_text())["cards"]
+    assert (card["peak_bytes"], card["leaked_bytes"]) == (1000, 0)
+
+
 def test_the_report_adds_up_the_commands_processes(machine):
     code = """
         runtime.cudaSetDevice(1)

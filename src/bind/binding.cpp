@@ -25,10 +25,9 @@ struct Binding {
     unavailable,  // For now: the process lacks memory or descriptors.
     interrupted,  // Another thread has begun to exit, or to end, meanwhile. To be tried again.
     ended,        // The process is ending, and calls no longer reach the library.
-    // In these two, the call comes from inside this thread's own loading of the library, such as
-    // from its constructor. No slot is written: other threads must wait for the constructor.
-    reentered,         // `handle` serves this one call.
-    reentered_absent,  // No handle could be had.
+    // The call comes from inside this thread's own loading of the library, such as from its
+    // constructor. `handle` serves it, if there is one. No slot is written: other threads wait.
+    reentered,
   };
 
   Status status;
@@ -94,12 +93,11 @@ Binding search_and_bind(const Library& library, Trigger trigger) {
   using Status = Binding::Status;
   const State& state = library.state;
   const LoaderGuard loader_guard(&library);
-  if (loader_guard.depth() > kDeepestReentry) return {Status::reentered_absent};
+  if (loader_guard.depth() > kDeepestReentry) return {Status::reentered};
   const Outcome* found = state.found;
   void* handle = found != nullptr ? found->handle : nullptr;
   if (loader_guard.depth() > 0) {
-    if (handle == nullptr) handle = search_without_publishing(library);
-    return {handle != nullptr ? Status::reentered : Status::reentered_absent, handle};
+    return {Status::reentered, handle != nullptr ? handle : search_without_publishing(library)};
   }
 
   if (is_another_thread_ending()) return {Status::interrupted};
@@ -170,15 +168,15 @@ Address when_library_is_missing(const Library& library, std::size_t index, bool 
 }
 
 Address when_process_ends(const Library& library, std::size_t index) {
-  if (const Address fallback = library.fallback(index).at_exit) return fallback;
+  const Address fallback = library.fallback(index).at_exit;
   const os::CallerStateGuard caller_state;
   if (!library.warned[index].exchange(true)) {
     Arena arena;
+    const Level level = fallback != nullptr ? Level::debug : Level::warn;
     PackedNames names(library.names);
-    log(arena, Level::warn,
-        arena.join(names.after(index), " does nothing: the process is ending."));
+    log(arena, level, arena.join(names.after(index), " does nothing: the process is ending."));
   }
-  return reinterpret_cast<Address>(+[] {});
+  return fallback != nullptr ? fallback : reinterpret_cast<Address>(+[] {});
 }
 
 // For a function that needs no driver, before the others are bound.
@@ -188,8 +186,8 @@ Address bind_one_slot(const Library& library, std::size_t index, void* handle) {
   Arena arena;
   PackedNames names(library.names);
   const Text name = names.after(index);
-  const Address real = os::PreloadedTools(arena, library.target.soname, handle)
-                           .in_front_of(name, os::Exports(handle).find(name));
+  os::PreloadedTools tools(arena, library.target.soname, handle);
+  const Address real = tools.in_front_of(name, os::Exports(handle).find(name));
   if (real == nullptr) return when_symbol_is_missing(library, index);
   const Address target = slot_target(library, index, real);
   replace_slot(library, index, slow_entry(library, index), target);
@@ -232,11 +230,10 @@ Address resolve(const Library& library, std::size_t index) {
       case Binding::Status::ended: return when_process_ends(library, index);
       case Binding::Status::loaded: return bind_one_slot(library, index, binding.handle);
       case Binding::Status::reentered: {
+        if (!binding.handle) return fallback_or_stop(library, index, fallback.library_missing);
         const Address real = find_function(library, index, binding.handle);
         return real != nullptr ? real : fallback_or_stop(library, index, fallback.symbol_missing);
       }
-      case Binding::Status::reentered_absent:
-        return fallback_or_stop(library, index, fallback.library_missing);
       case Binding::Status::unavailable:
       case Binding::Status::absent: {
         const bool is_final = binding.status == Binding::Status::absent;

@@ -47,11 +47,8 @@ void release_lock() {
 void before_fork() {
   ++forks_waiting;
   const bool has_waited = lock_holder == os::thread_id();
-  for (int waited = 0;
-       !has_waited && waited < kLongestWaitInMilliseconds && is_another_thread_loading();
-       ++waited) {
-    os::sleep_a_millisecond();
-  }
+  int left = has_waited ? 0 : kLongestWaitInMilliseconds;
+  while (left-- > 0 && is_another_thread_loading()) os::sleep_a_millisecond();
   take_lock();
 }
 
@@ -100,8 +97,8 @@ LoaderGuard::LoaderGuard(const void* library) {
     if (entry.library == library) ++depth_;
   }
   entry_ = claim_entry();
-  for (int waited = 0; !is_nested && forks_waiting != 0 && waited < kLongestWaitInMilliseconds;
-       ++waited) {
+  for (int left = kLongestWaitInMilliseconds; !is_nested && forks_waiting != 0 && left > 0;
+       --left) {
     release_entry(entry_);
     os::sleep_a_millisecond();
     entry_ = claim_entry();

@@ -4,6 +4,7 @@
 
 #include "bind/binding.hpp"
 #include "bind/fork.hpp"
+#include "exports.hpp"
 #include "os/handlers.hpp"
 #include "search/judging.hpp"
 #include "search/python.hpp"
@@ -112,7 +113,9 @@ void hold_exit_for_load() {
 }
 
 void stop_forwarding_at_exit(const Library& library) {
-  if (!is_unloading) os::at_exit(before_library_is_destroyed, const_cast<Library*>(&library));
+  const os::Exports real(library.state.found.load()->handle);
+  if (is_unloading || !real.may_have_destructors()) return;
+  os::at_exit(before_library_is_destroyed, const_cast<Library*>(&library));
 }
 
 bool is_another_thread_ending() {

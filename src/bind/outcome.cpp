@@ -61,12 +61,11 @@ void publish_failure(State& state, const SearchResult& result, View words) {
 bool publish_found(Arena& arena, const Library& library, const SearchResult& result, View words) {
   List<Text> warnings;
   warnings.add_all(arena, result.warnings);
-  if (library.after_loading != nullptr)
+  if (library.after_loading != nullptr) {
     warnings.add_all(arena, library.after_loading(arena, result));
-  if (library.after_loading != nullptr && library.loads_at_start &&
-      library.state.failure != nullptr) {
-    const View words = " was not there at the start, so its constants were zero until now.";
-    warnings.add(arena, arena.join(result.winner->real_path, words));
+    const bool is_late = library.loads_at_start && library.state.failure != nullptr;
+    const View fault = " was not there at the start, so its constants were zero until now.";
+    if (is_late) warnings.add(arena, arena.join(result.winner->real_path, fault));
   }
   Outcome* outcome = keep(library.state, result, words);
   if (outcome == nullptr) return false;

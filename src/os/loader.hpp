@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "os/files.hpp"
 #include "parse/fault.hpp"
-#include "support/arena.hpp"
 
 namespace cudashim::os {
 
@@ -63,6 +63,14 @@ LoaderPath search_path_of(Arena& arena, const List<Module>& modules, const Modul
 
 // The files that the loader's cache, if it has one, lists under names that start with `prefix`.
 List<Text> cached_files(Arena& arena, View prefix);
+
+// What the loader has for the name in its cache, or else in its default folders. May be empty.
+inline Text file_in_system(Arena& arena, const LoaderPath& path, View name) {
+  for (const Text& cached : cached_files(arena, name)) {
+    if (equals(name_of(cached), name)) return cached;
+  }
+  return first_in(arena, path.defaults, name);
+}
 
 // Which file a library would get if it opened another by name, or empty. Where that depends on
 // which of its parts asks, the library path variable is taken to win.

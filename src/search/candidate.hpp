@@ -31,13 +31,13 @@ const char* key_of(Verdict verdict);
 
 struct Candidate {
   const char* step = "";
-  Text path;       // As the step came upon it.
-  Text real_path;  // Without links.
-  Text detail;     // Adds to the verdict, such as the loader's words.
+  Text path = {};       // As the step came upon it.
+  Text real_path = {};  // Without links.
+  Text detail = {};     // Adds to the verdict, such as the loader's words.
   Verdict verdict = Verdict::missing;
   bool is_loaded = false;
   bool is_on_loaders_path = false;  // The loader itself would come upon it, under this path.
-  os::Module module;
+  os::Module module = {};
 };
 
 // "empty file", or "cannot be loaded: " and the loader's words.

@@ -61,7 +61,10 @@ Text cure_for(Arena& arena, const Target& target, const SearchResult& result) {
     return arena.join(shown(arena, skipped.real_path), " is a placeholder. Install the real one (",
                       take_until(rest, "\n"), ")");
   }
-  return result.looked_in_wheels ? target.cure_with_pip : target.cure;
+  if (result.site.empty() || equals(target.cure, target.cure_with_pip)) return target.cure;
+  // Without sys.path, that may be another environment than the one that pip would choose.
+  if (result.knew_import_path) return target.cure_with_pip;
+  return arena.join(target.cure_with_pip, " into ", shown(arena, result.site));
 }
 
 Text unescaped_explanation(Arena& arena, const Target& target, const SearchResult& result) {

@@ -20,11 +20,8 @@ Result call(const char* name, Arguments... arguments) {
   return function != nullptr ? function(arguments...) : Result();
 }
 
-bool holds_lock() {
-  if (call<int>("Py_IsInitialized") == 0) return false;
-  if (!version_less(call<const char*>("Py_GetVersion"), "3.12")) {
-    return call("PyThreadState_GetDict") != nullptr;
-  }
+bool holds_lock(bool is_before_3_12) {
+  if (!is_before_3_12) return call("PyThreadState_GetDict") != nullptr;
   // With a second interpreter, the check says yes to every thread.
   return call<int>("PyGILState_Check") != 0 && call("PyGILState_GetThisThreadState") != nullptr &&
          call("PyInterpreterState_Next", call("PyInterpreterState_Head")) == nullptr;
@@ -54,14 +51,14 @@ List<Text> read_import_path(Arena& arena) {
 }  // namespace
 
 bool copy_import_path() {
-  if (!holds_lock()) return false;
-  // Before Python 3.12 the check stays wrong after the second interpreter has ended. Only then does
-  // this have a lock to take.
-  const bool may_be_wrong = version_less(call<const char*>("Py_GetVersion"), "3.12");
-  const int state = may_be_wrong ? call<int>("PyGILState_Ensure") : 0;
+  if (call<int>("Py_IsInitialized") == 0) return false;
+  const bool is_before_3_12 = version_less(call<const char*>("Py_GetVersion"), "3.12");
+  if (!holds_lock(is_before_3_12)) return false;
+  // The older check stays wrong after a second interpreter has ended. Only then does this wait.
+  const int state = is_before_3_12 ? call<int>("PyGILState_Ensure") : 0;
   Arena arena;
   const List<Text> folders = read_import_path(arena);
-  if (may_be_wrong) call<void>("PyGILState_Release", state);
+  if (is_before_3_12) call<void>("PyGILState_Release", state);
 
   std::size_t size = 1;
   for (const Text& folder : folders) size += folder.size() + 1;

@@ -107,23 +107,15 @@ void check_plugins(Arena& arena, const Target& target, Candidate& candidate,
   if (!candidate.detail.empty()) candidate.verdict = Verdict::incomplete;
 }
 
-Candidate with_verdict(Text path, Verdict verdict) {
-  Candidate candidate;
-  candidate.path = path;
-  candidate.verdict = verdict;
-  return candidate;
-}
+Candidate with_verdict(Text path, Verdict verdict) { return {.path = path, .verdict = verdict}; }
 
 Candidate judge_module(Arena& arena, const Target& target, const os::Module& module,
                        const List<os::Module>& modules) {
   if (!is_named(module, target)) return with_verdict(module.path, Verdict::other_major);
-  Candidate candidate;
-  candidate.path = candidate.real_path =
-      module.is_shim ? module.path : os::true_path(arena, module);
-  candidate.is_loaded = true;
-  candidate.module = module;
+  const Text path = module.is_shim ? module.path : os::true_path(arena, module);
+  Candidate candidate = {.path = path, .real_path = path, .is_loaded = true, .module = module};
   os::Module as_mapped = module;
-  as_mapped.path = candidate.real_path;
+  as_mapped.path = path;
   candidate.verdict = verdict_on_module(target, as_mapped);
   check_plugins(arena, target, candidate, modules);
   return candidate;
@@ -148,14 +140,14 @@ bool is_real(const os::Module& module, const Target& target) {
 
 Candidate judge_file(Arena& arena, const Target& target, Text path,
                      const List<os::Module>& modules) {
-  Candidate candidate;
-  candidate.path = path;
+  Candidate candidate = with_verdict(path, Verdict::missing);
   candidate.verdict = examine(arena, target, candidate);
   check_plugins(arena, target, candidate, modules);
   return candidate;
 }
 
 const List<Candidate>& Judge::candidates_at(const Place& place) {
+  const auto add = [&](Verdict why) { candidates_.add(arena_, with_verdict(place.path, why)); };
   candidates_.clear();
   switch (place.kind) {
     case Place::Kind::folder: add_folder(place.path); break;
@@ -166,14 +158,11 @@ const List<Candidate>& Judge::candidates_at(const Place& place) {
     case Place::Kind::other_major: {
       // Another major's drop-in or broken file is no installation worth naming.
       const Verdict verdict = judge_file(arena_, target_, place.path).verdict;
-      if (verdict != Verdict::usable && verdict != Verdict::other_major) break;
-      candidates_.add(arena_, with_verdict(place.path, Verdict::other_major));
+      if (verdict == Verdict::usable || verdict == Verdict::other_major) add(Verdict::other_major);
       break;
     }
-    case Place::Kind::missing_named_root:
-      candidates_.add(arena_, with_verdict(place.path, Verdict::no_folder));
-      break;
-    default: candidates_.add(arena_, with_verdict(place.path, Verdict::missing));
+    case Place::Kind::missing_named_root: add(Verdict::no_folder); break;
+    default: add(Verdict::missing);
   }
   return candidates_;
 }

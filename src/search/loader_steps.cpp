@@ -53,14 +53,6 @@ List<Text> all_run_path_folders(const Scope& scope) {
   return folders;
 }
 
-bool system_has_a_copy(const Scope& scope) {
-  const Text soname = scope.target.soname;
-  for (const Text& file : os::cached_files(scope.arena, soname)) {
-    if (equals(name_of(file), soname)) return true;
-  }
-  return !os::first_in(scope.arena, loaders_path(scope).defaults, soname).empty();
-}
-
 }  // namespace
 
 Places on_loaders_run_path(const Scope& scope) {
@@ -102,11 +94,13 @@ Places on_other_run_paths(const Scope& scope) {
 }
 
 Places on_other_run_paths_early(const Scope& scope) {
+  const Text soname = scope.target.soname;
   const Places places = on_other_run_paths(scope);
   if (!loaders_path(scope).is_known || asking_module(scope) == nullptr) return places;
   for (const Place& place : places) {
-    if (!os::exists(os::path_in(scope.arena, place.path, scope.target.soname))) continue;
-    return system_has_a_copy(scope) ? Places() : places;
+    if (!os::exists(os::path_in(scope.arena, place.path, soname))) continue;
+    const Text in_system = os::file_in_system(scope.arena, loaders_path(scope), soname);
+    return in_system.empty() ? places : Places();
   }
   return {};
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "os/files.hpp"
+#include "parse/paths.hpp"
 #include "search/driver.hpp"
 #include "search/judging.hpp"
 #include "search/loading.hpp"
@@ -63,7 +64,9 @@ class Search {
       step_ = step.name;
       seeker_ = step.seeker;
       const Places places = is_over() ? Places() : step.list(scope_);
-      looked_in_wheels_ |= equals(step_, "wheel") && !places.empty();
+      for (const Place& place : equals(step_, "wheel") ? places : Places()) {
+        if (site_.empty()) site_ = parse::site_packages_of(place.path);
+      }
       visit_all(places);
       if (step.list == in_loaders_defaults) ask_loader({});
     }
@@ -73,15 +76,11 @@ class Search {
     if (!winner_ && goal_ != Goal::find) look_for_other_majors();
     const Override overridden = scope_.pins.empty() ? Override::none : Override::pinned;
     const Candidate* winner = winner_ ? &seen_[*winner_] : nullptr;
-    return {winner, handle_, overridden, shortage, looked_in_wheels_, seen_, warnings_};
+    const bool knew_path = scope_.request.import_path != nullptr;
+    return {winner, handle_, overridden, shortage, site_, knew_path, seen_, warnings_};
   }
 
  private:
-  struct Visit {
-    Text folder;
-    const char* step;
-  };
-
   // A shortage ends it, or a later candidate might win by accident.
   [[nodiscard]] bool is_over() const {
     return arena_.shortage() != Shortage::none || (winner_ && goal_ != Goal::survey);
@@ -219,13 +218,17 @@ class Search {
   Seeker seeker_ = Seeker::cudashim;
   StringSet roots_, failed_to_load_;
   Places in_root_;
+  struct Visit {
+    Text folder;
+    const char* step;
+  };
   List<Visit> folders_;
   List<Candidate> postponed_, seen_;
   List<Text> warnings_;
   std::optional<std::size_t> winner_;  // These are indexes into `seen_`.
   List<std::size_t> last_resorts_;
   bool has_asked_loader_ = false;
-  bool looked_in_wheels_ = false;
+  View site_;
   void* handle_ = nullptr;
 };
 

@@ -20,9 +20,10 @@ struct SearchResult {
   void* const handle = nullptr;             // The loader's, if the goal was to load.
   const Override overridden = Override::none;
   const Shortage shortage = Shortage::none;  // Why it failed, if a later one may succeed.
-  const bool looked_in_wheels = false;       // So installing one would help.
-  const List<Candidate> seen = {};           // Every file that was there, in order.
-  const List<Text> warnings = {};            // For whoever acts on the result to print.
+  const View site = {};  // The first site-packages in which it looked for a wheel.
+  const bool knew_import_path = false;
+  const List<Candidate> seen = {};  // Every file that was there, in order.
+  const List<Text> warnings = {};   // For whoever acts on the result to print.
 };
 
 SearchResult search(Arena& arena, const Request& request);

@@ -72,9 +72,8 @@ Places beside_companion(const Scope& scope) {
 
 Places beside_driver(const Scope& scope) {
   Places places;
-  if (!scope.driver.empty()) {
-    places.add(scope.arena, {Kind::folder, scope.arena.join(folder_of(scope.driver))});
-  }
+  const Text folder = scope.arena.join(folder_of(scope.driver));
+  if (!folder.empty()) places.add(scope.arena, {Kind::folder, folder});
   return places;
 }
 

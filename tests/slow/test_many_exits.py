@@ -53,3 +53,12 @@ def test_no_run_fails_outside_the_one_window(
     print(f"\nglibc {glibc}, {race}, {name if has_cuda else 'no CUDA'}, {form}: {dict(ends)}")
     assert ends.keys() <= {CLEAN, IN_WINDOW}
     assert ends[CLEAN] > 0.9 * RUNS
+
+
+@pytest.mark.parametrize("form", ["direct", *build.FORMS])
+def test_a_thread_that_stays_long_in_the_library_fails_only_there(machine, form):
+    ends = exit_races.outcomes(
+        machine, "first-call", "nvrtc, compiling", form, runs=RUNS, longest_ms=200
+    )
+    print(f"\nglibc own, first-call, nvrtc, compiling, {form}: {dict(ends)}")
+    assert ends.keys() <= {CLEAN, IN_WINDOW}

@@ -22,6 +22,12 @@ _CALLS = {
         int nvrtcCreateProgram(void**, const char*, const char*, int, void*, void*);
         void* program;
         return nvrtcCreateProgram(&program, "__global__ void k() {}", "k.cu", 0, 0, 0);""",
+    "nvrtc, compiling": """
+        int nvrtcCreateProgram(void**, const char*, const char*, int, void*, void*);
+        int nvrtcCompileProgram(void*, int, void*);
+        void* program;
+        nvrtcCreateProgram(&program, "__global__ void k() {}", "k.cu", 0, 0, 0);
+        return nvrtcCompileProgram(program, 0, 0);""",
 }
 _WORK = """
 #include <cudashim.h>
@@ -91,15 +97,16 @@ def real_library(name, platform):
     return nvidia.real(name)
 
 
-def _command(race, name, form, platform):
+def _command(race, work, form, platform):
     """Its words before the delay, and those after it."""
+    name = work.partition(",")[0]
     if form == "direct":
         real = real_library(name, platform)
         link, is_loaded = (real, f"-Wl,-rpath,{real.parent}"), "1"
     else:
         link = build.link(form, name, lib=platform.lib)
         is_loaded = f"cudashim_{name}_path() != nullptr"
-    source = _WORK.format(call=_CALLS[name], is_loaded=is_loaded)
+    source = _WORK.format(call=_CALLS[work], is_loaded=is_loaded)
     if race.startswith("python"):
         module = platform.library(source, "libwork.so", *link)
         return [*platform.python, "-S", "-c", _DAEMON, race], [module]
@@ -120,15 +127,16 @@ def _modules(platform):
     return sorted(build.made_once(module, make).glob("*.so"))
 
 
-def outcomes(machine, race, name, form, *, runs, longest_ms, has_cuda=True, platform=None):
+def outcomes(machine, race, work, form, *, runs, longest_ms, has_cuda=True, platform=None):
     """How the runs ended. In each, the main thread ends after a seeded delay."""
     platform = platform or Platform()
-    before, after = _command(race, name, form, platform)
+    name = work.partition(",")[0]
+    before, after = _command(race, work, form, platform)
     env = {"CUDASHIM_PATH": real_library(name, platform).parent} if has_cuda else {}
     chooser = random.Random(f"{race} {name}")
 
     def run(delay):
-        done = machine.run("timeout", "20", *before, delay, *after, check=False, **env)
+        done = machine.run("timeout", "10", *before, delay, *after, check=False, **env)
         if (done.returncode, done.stderr) == (0, ""):
             return CLEAN
         return IN_WINDOW if done.stdout else f"status {done.returncode} {done.stderr}"

@@ -19,6 +19,9 @@ class Exports {
   // False for a mock that has no means of loading another library.
   [[nodiscard]] bool may_open_libraries() const { return image_.has_name("dlopen"); }
 
+  // False where exit destroys nothing of it, as with many a library in plain C.
+  [[nodiscard]] bool may_have_destructors() const;
+
   // Its own storage for the variable `name`, or null.
   [[nodiscard]] const void* variable(View name) const;
 

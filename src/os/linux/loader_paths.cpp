@@ -107,11 +107,7 @@ Text file_for_name(Arena& arena, const Module& opener, View name) {
   with_runpath.runpath = arena.join(opener.rpath, opener.runpath, ":");
   const LoaderPath path = search_path_of(arena, loaded_modules(arena), with_runpath);
   const Text file = first_in(arena, path.run_path, name);
-  if (!file.empty()) return file;
-  for (const Text& cached : cached_files(arena, name)) {
-    if (equals(name_of(cached), name)) return cached;
-  }
-  return first_in(arena, path.defaults, name);
+  return file.empty() ? file_in_system(arena, path, name) : file;
 }
 
 }  // namespace cudashim::os

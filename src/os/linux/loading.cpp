@@ -19,8 +19,9 @@ namespace cudashim::os {
 namespace {
 
 constexpr std::size_t kRoomForNeeds = std::size_t{8} << 20;  // Such as the C++ library.
-constexpr auto kSystemLibraries =
-    string_array("libc", "libm", "libdl", "librt", "libpthread", "libgcc_s", "libstdc++");
+// These add no function of CUDA, and can be called until the process is gone.
+constexpr auto kSystemLibraries = string_array("libc", "libm", "libdl", "librt", "libpthread",
+                                               "libgcc_s", "libstdc++", "libshim_simulator");
 
 bool needs_more_than_the_system(const parse::Elf& image) {
   for (std::size_t position = 0;;) {
@@ -92,6 +93,12 @@ void* Exports::find(Text name) const {
     return nullptr;
   }
   return is_shim(holder_of(address).image) ? nullptr : address;
+}
+
+// The compiler's start files put one destructor into every library.
+bool Exports::may_have_destructors() const {
+  return may_inherit_ || may_open_libraries() || image_.has_name("atexit") ||
+         image_.value(DT_FINI_ARRAYSZ) > sizeof(void*);
 }
 
 void** Exports::reference_to(View name) const {

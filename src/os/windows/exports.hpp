@@ -17,6 +17,8 @@ class Exports {
     return image_.size() > kLargestMock || contains(image_, "LoadLibrary");
   }
 
+  [[nodiscard]] static bool may_have_destructors() { return true; }
+
   // No shim for Windows shares a variable.
   [[nodiscard]] static const void* variable(View /*name*/) { return nullptr; }
   [[nodiscard]] static void** reference_to(View /*name*/) { return nullptr; }

@@ -22,6 +22,7 @@ class Elf {
   // The string of the next dynamic entry with this tag, from `position` (0 at first) on.
   View next_string(Elf64_Sxword tag, std::size_t& position) const;
   [[nodiscard]] View string(Elf64_Sxword tag) const;
+  [[nodiscard]] std::optional<std::uint64_t> value(Elf64_Sxword tag) const;
 
   // Whether this is among the names of its symbols, those that it imports included.
   [[nodiscard]] bool has_name(Text name) const;
@@ -56,7 +57,6 @@ class Elf {
   void read_dynamic();
   [[nodiscard]] Elf64_Phdr segment(std::size_t index) const;
   [[nodiscard]] View contents(const Elf64_Phdr& segment) const;
-  [[nodiscard]] std::optional<std::uint64_t> value(Elf64_Sxword tag) const;
   [[nodiscard]] View table(Elf64_Sxword tag) const;
   [[nodiscard]] bool is_named(const Elf64_Sym& symbol, View name) const;
   [[nodiscard]] std::uint64_t exported(std::size_t index, View name, unsigned type) const;
