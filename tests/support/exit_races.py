@@ -78,6 +78,7 @@ class Platform:
     cxx: str = build.TOOLCHAIN["cxx"]
     program_flags: tuple = ()
     python: tuple = (build.TOOLCHAIN["python"],)
+    cublas_12: Path | None = None  # In place of CUDA 13's, which needs glibc 2.27.
 
     def compile(self, source, name, *flags):
         def make(path):
@@ -94,7 +95,7 @@ class Platform:
 def real_library(name, platform):
     if name == "cudart":
         return platform.library(_SLOW_TO_LOAD, "libcudart.so.13")
-    return nvidia.real(name)
+    return (name == "cublas" and platform.cublas_12) or nvidia.real(name)
 
 
 def _command(race, work, form, platform):
@@ -104,7 +105,8 @@ def _command(race, work, form, platform):
         real = real_library(name, platform)
         link, is_loaded = (real, f"-Wl,-rpath,{real.parent}"), "1"
     else:
-        link = build.link(form, name, lib=platform.lib)
+        cuda = 12 if name == "cublas" and platform.cublas_12 else 13
+        link = build.link(form, name, cuda=cuda, lib=platform.lib)
         is_loaded = f"cudashim_{name}_path() != nullptr"
     source = _WORK.format(call=_CALLS[work], is_loaded=is_loaded)
     if race.startswith("python"):
@@ -139,7 +141,7 @@ def outcomes(machine, race, work, form, *, runs, longest_ms, has_cuda=True, plat
         done = machine.run("timeout", "10", *before, delay, *after, check=False, **env)
         if (done.returncode, done.stderr) == (0, ""):
             return CLEAN
-        return IN_WINDOW if done.stdout else f"status {done.returncode} {done.stderr}"
+        return IN_WINDOW if done.stdout else f"status {done.returncode} {done.stderr[:200]}"
 
     # More runs at once than there are cores, so that each is under load.
     with ThreadPoolExecutor(2 * os.cpu_count()) as pool:
