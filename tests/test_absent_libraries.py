@@ -59,7 +59,7 @@ WRITE_THOUGH_FAILING = (
 # Void functions that only release or annotate. The others stop the process.
 MAY_DO_NOTHING = (
     r"\w*([Dd]estroy|[Ff]ree|_finalize|_cleanup|Deregister|_unregister)\w*|nvtx\w+|cublasXerbla|nvshmem_debug_\w+"
-    r"|fftw\w*_(print_plan|set_timelimit|wisdom_\w+_file)|p?nccl(ResetDebugInit|ParamDumpAll)"
+    r"|fftw\w*_(print_plan|set_timelimit|wisdom_\w+_file)|p?nccl(ResetDebugInit\w*|ParamDumpAll)"
 )
 OTHERS = [(name, cuda) for name, cuda in catalogue.SHIMS if name not in ("cuda", "cudart")]
 

@@ -63,7 +63,8 @@ bool copy_import_path() {
   std::size_t size = 1;
   for (const Text& folder : folders) size += folder.size() + 1;
   char* next = copied_path = static_cast<char*>(std::calloc(size, 1));
-  for (const Text& folder : next != nullptr ? folders : List<Text>()) {
+  if (next == nullptr) return true;
+  for (const Text& folder : folders) {
     std::memcpy(next, folder.data(), folder.size());
     next += folder.size() + 1;
   }
