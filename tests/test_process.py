@@ -62,6 +62,11 @@ def test_no_thread_gets_in_before_the_real_constructor_has_finished(machine, for
     run_scenario(machine, [stress(form)], "threads", build.fake(7, "libcudart.so.13", *flags))
 
 
+def test_a_library_that_is_loaded_at_exit_may_call_itself_from_its_constructor(machine, form):
+    real = build.fake(7, "libcudart.so.13", "-DCALLS_ITSELF")
+    run_scenario(machine, [stress(form)], "atexit", real)
+
+
 FORKS_IN_LOAD = r"""
 #include <pthread.h>
 #include <semaphore.h>

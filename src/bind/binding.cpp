@@ -125,7 +125,8 @@ Binding try_to_bind(const Library& library, Trigger trigger) {
     if (state.bound) return {Status::bound};
     if (!may_search(state, trigger) && state.found == nullptr) return {Status::absent};
     const os::CallerStateGuard caller_state;
-    if (is_too_late_for_first_call(library)) return {Status::ended};
+    const bool is_from_own_load = LoaderGuard(&library).depth() > 0;
+    if (!is_from_own_load && is_too_late_for_first_call(library)) return {Status::ended};
     const Binding binding = search_and_bind(library, trigger);
     if (binding.status != Status::interrupted) return binding;
   }
