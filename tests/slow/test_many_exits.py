@@ -54,6 +54,7 @@ def platform_with(glibc):
         # A library with a RUNPATH would not find these on the program's path.
         program_flags=(
             f"-Wl,--dynamic-linker={loader},--disable-new-dtags,-rpath,{folders},--no-as-needed",
+            "-Wl,--allow-shlib-undefined",  # The linker knows only glibc 2.17.
             "-lrt",
             "-lm",
         ),

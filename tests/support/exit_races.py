@@ -26,11 +26,13 @@ _CALLS = {
         int nvrtcCreateProgram(void**, const char*, const char*, int, void*, void*);
         int nvrtcCompileProgram(void*, int, void*);
         void* program;
-        nvrtcCreateProgram(&program, "__global__ void k() {}", "k.cu", 0, 0, 0);
+        if (nvrtcCreateProgram(&program, "__global__ void k() {}", "k.cu", 0, 0, 0) != 0) return 1;
+        if (write(1, "inside the library", 18) < 0) return 1;
         return nvrtcCompileProgram(program, 0, 0);""",
 }
 _WORK = """
 #include <cudashim.h>
+#include <unistd.h>
 extern "C" int work() {{ {call} }}
 extern "C" int is_loaded() {{ return {is_loaded}; }}
 """
