@@ -44,10 +44,10 @@ int main(int count, char** words) {
   } else if (race == "slow-plugin") {
     void* plugin = open_module(words[3]);
     *static_cast<std::atomic<bool>**>(dlsym(plugin, "is_closing")) = &is_closing;
+    static Joiner closer;  // Newer than the plugin's global, and older than the library's.
     work();
     has_worked = true;
-    joiner.thread = std::thread([plugin] { dlclose(plugin); });
-    // If exit ran the plugin's destructor, the thread would unmap it meanwhile, however linked.
+    closer.thread = std::thread([plugin] { dlclose(plugin); });
     while (!is_closing) std::this_thread::yield();
   } else {
     for (int i = 4; i < count; ++i) open_module(words[i]);

@@ -51,7 +51,9 @@ extern "C" int cudaDeviceSynchronize() { return *part.value; }
 _SLOW_TO_CLOSE = """
 #include <unistd.h>
 #include <atomic>
+#include <string>
 std::atomic<bool>* is_closing;
+static std::string destroyed_later(100, 'x');
 static struct Global {
   ~Global() { *is_closing = true, usleep(100000); }
 } global;
