@@ -101,9 +101,8 @@ def test_a_placeholders_paths_are_those_of_the_real_wheel(name, version):
     if isinstance(placeholder, str):
         assert "Python code" in placeholder
         return
-    folders = {
-        os.path.dirname(file) for file in wheels.files_of(placeholder, [], "") if ".so" in file
-    }
+    files = wheels.files_of(placeholder, [], "").keys() - dict(placeholder.spares).keys()
+    folders = {os.path.dirname(file) for file in files if ".so" in file}
     assert folders <= {os.path.dirname(each) for each in packages.members(f"{name}=={version}")}
 
 
