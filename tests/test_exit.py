@@ -108,6 +108,7 @@ def test_the_debug_log_names_a_call_that_comes_too_late(machine):
     assert log.count("cudaDeviceSynchronize does nothing: the process is ending") == 1
 
 
+@build.native_only
 def test_a_void_function_does_nothing_at_the_end_and_says_so(machine, form):
     real = fragile("libcufftw.so.12", "fftw_execute")
     calls = """void execute() asm("fftw_execute"), destroy() asm("fftw_destroy_plan");
