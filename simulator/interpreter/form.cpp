@@ -39,7 +39,7 @@ const std::multimap<std::string_view, Family>& table_of_instructions() {
     for (const auto families :
          {atomic_instructions, bit_instructions, collective_instructions, comparison_instructions,
           control_instructions, conversion_instructions, float_instructions, half_instructions,
-          integer_instructions, matrix_instructions, memory_instructions}) {
+          integer_instructions, matrix_instructions, memory_instructions, video_instructions}) {
       for (const Family& each : families()) all->emplace(each.name, each);
     }
     return all;

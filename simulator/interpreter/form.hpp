@@ -203,6 +203,7 @@ std::span<const Family> half_instructions();
 std::span<const Family> integer_instructions();
 std::span<const Family> matrix_instructions();
 std::span<const Family> memory_instructions();
+std::span<const Family> video_instructions();
 
 // Between registers and the function's frame.
 Draft frame_access(Builder& builder, bool is_store, u32 offset, std::vector<Value> registers,

@@ -181,88 +181,6 @@ void sum_of_differences(Form& form) {
   });
 }
 
-// Of the parts of a word, with or without a sign.
-s32 part_of_word(u32 word, u32 index, u32 bits, bool is_signed) {
-  const u32 shifted = word << (32 - bits * (index + 1));
-  return is_signed ? static_cast<s32>(shifted) >> (32 - bits)
-                   : static_cast<s32>(shifted >> (32 - bits));
-}
-
-void dot_product(Form& form) {
-  const u32 first_is_signed = form.take_type().is_signed() ? 1 : 0;
-  const u32 signs = first_is_signed | (form.take_type().is_signed() ? 2 : 0);
-  if (form.name() == "dp4a") {
-    return form.map(vector([](Options options, u32 a, u32 b, u32 c) {
-                      const u32 a_sign = options.bits & 1 ? 0x80 : 0;
-                      const u32 b_sign = options.bits & 2 ? 0x80 : 0;
-                      const auto term = [&](int shift) {
-                        return (((a >> shift & 0xff) ^ a_sign) - a_sign) *
-                               (((b >> shift & 0xff) ^ b_sign) - b_sign);
-                      };
-                      return c + term(0) + term(8) + term(16) + term(24);
-                    }),
-                    signs);
-  }
-  const int half = form.take_one_of({"lo", "hi"});
-  form.require(half >= 0);
-  form.map(scalar([](Options options, u32 a, u32 b, u32 c) {
-             for (u32 index = 0; index < 2; ++index) {
-               c += part_of_word(a, index, 16, options.bits & 1) *
-                    part_of_word(b, index + (options.bits & 4 ? 2 : 0), 8, options.bits & 2);
-             }
-             return c;
-           }),
-           signs | half << 2);
-}
-
-// On two or four parts of a word, with the selectors that nvcc's intrinsics use: the default ones.
-void video(Form& form) {
-  struct Setting {
-    u32 operation : 4, parts : 3, is_signed : 1, a_is_signed : 1, b_is_signed : 1, saturates : 1,
-        adds : 1, comparison : 20;
-  };
-  constexpr std::string_view kNames[] = {"vadd", "vsub",  "vabsdiff", "vmin",
-                                         "vmax", "vavrg", "vset"};
-  Setting setting = {};
-  setting.operation =
-      std::ranges::find(kNames, form.name().substr(0, form.name().size() - 1)) - kNames;
-  setting.parts = form.name().back() - '0';
-  const bool is_comparison = form.name().starts_with("vset");
-  setting.is_signed = !is_comparison && form.take_type().is_signed();
-  setting.a_is_signed = form.take_type().is_signed();
-  setting.b_is_signed = form.take_type().is_signed();
-  setting.saturates = form.take("sat");
-  setting.adds = form.take("add");
-  // Its bits are for less, equal and greater.
-  setting.comparison = form.take_one_of({"lt", "eq", "le", "gt", "ne", "ge"}) + 1;
-  form.map(scalar([](Options options, u32 a, u32 b, u32 c) {
-             const auto how = std::bit_cast<Setting>(options.bits);
-             const u32 bits = 32 / how.parts;
-             u32 result = how.adds ? c : 0;
-             for (u32 index = 0; index < how.parts; ++index) {
-               const s32 x = part_of_word(a, index, bits, how.a_is_signed);
-               const s32 y = part_of_word(b, index, bits, how.b_is_signed);
-               const s32 all[] = {x + y,
-                                  x - y,
-                                  std::abs(x - y),
-                                  std::min(x, y),
-                                  std::max(x, y),
-                                  (x + y + (x + y >= 0 ? 1 : 0)) >> 1,
-                                  how.comparison >> (x < y    ? 0
-                                                     : x == y ? 1
-                                                              : 2) &
-                                      1};
-               const s32 lowest = how.is_signed ? -(1 << (bits - 1)) : 0;
-               const s32 value =
-                   how.saturates ? std::clamp(all[how.operation], lowest, lowest + (1 << bits) - 1)
-                                 : all[how.operation];
-               result += how.adds ? value : (value & ((1U << bits) - 1)) << bits * index;
-             }
-             return result;
-           }),
-           std::bit_cast<u32>(setting));
-}
-
 }  // namespace
 
 std::span<const Family> integer_instructions() {
@@ -283,22 +201,6 @@ std::span<const Family> integer_instructions() {
       {"min", least_or_greatest, Family::Types::integers},
       {"max", least_or_greatest, Family::Types::integers},
       {"sad", sum_of_differences, Family::Types::integers},
-      {"dp4a", dot_product, Family::Types::integers},
-      {"dp2a", dot_product, Family::Types::integers},
-      {"vadd2", video, Family::Types::integers},
-      {"vadd4", video, Family::Types::integers},
-      {"vsub2", video, Family::Types::integers},
-      {"vsub4", video, Family::Types::integers},
-      {"vabsdiff2", video, Family::Types::integers},
-      {"vabsdiff4", video, Family::Types::integers},
-      {"vmin2", video, Family::Types::integers},
-      {"vmin4", video, Family::Types::integers},
-      {"vmax2", video, Family::Types::integers},
-      {"vmax4", video, Family::Types::integers},
-      {"vavrg2", video, Family::Types::integers},
-      {"vavrg4", video, Family::Types::integers},
-      {"vset2", video, Family::Types::integers},
-      {"vset4", video, Family::Types::integers},
   };
   return kAll;
 }

@@ -9,10 +9,27 @@ import random
 import sys
 from array import array
 
-from forms import all_forms
+from bits import bit_forms
+from comparisons import comparison_forms
+from conversions import conversion_forms
+from floats import float_forms
+from integers import integer_forms
 from values import decode, samples, width
+from video import video_forms
 
 THREADS = 150  # The last warp is not whole.
+
+
+def all_forms(architecture):
+    families = (
+        integer_forms,
+        video_forms,
+        bit_forms,
+        float_forms,
+        comparison_forms,
+        conversion_forms,
+    )
+    return [each for family in families for each in family() if each.architecture <= architecture]
 
 
 def kernel(number, form):
