@@ -39,8 +39,11 @@ bool is_due(const LateError& error, LateErrors::Wait wait) {
 
 // Many programs ignore the status. Only a dry run may succeed without its results.
 [[noreturn]] void fail_read(int code, const std::string& message) {
-  if (the<Settings>().compute_budget != 0) the<Tally>().count_failure_of_simulator(message);
-  the<Tally>().note_limit(message, true);
+  if (the<Settings>().compute_budget == 0) {
+    the<Tally>().note_limit(message, true);
+  } else {
+    the<Tally>().count_failure_of_simulator(message);
+  }
   fail_saying(code, message);
 }
 
