@@ -88,7 +88,8 @@ class PtxReader {
       return;
     }
     read_body(function);
-    module_.functions[function.name] = function;
+    const std::string_view name = function.name;
+    module_.functions[name] = std::move(function);
   }
 
   std::vector<PtxVariable> read_parameters() {
@@ -134,6 +135,8 @@ class PtxReader {
       if (statement.kind != PtxStatement::Kind::variable || variable.is_external) return;
       if (variable.space == ".shared") variable.place(facts.shared_bytes);
       if (variable.space == ".local") variable.place(facts.local_bytes);
+      if (variable.space == ".global" || variable.space == ".const")
+        function.statics.emplace(variable.name.data(), variable);
     });
     function.body = {start, tokens_.peek().data()};
   }

@@ -79,6 +79,8 @@ struct PtxFunction {
   std::vector<PtxVariable> parameters;
   std::string_view body;  // With its braces. Empty if it is only declared.
   KernelCode facts;
+  // Those of its variables that outlive a call, by where their names stand in the text.
+  std::map<const char*, PtxVariable> statics;
 };
 
 struct PtxModule {

@@ -168,7 +168,11 @@ void Builder::declare(const PtxVariable& variable) {
   } else if (variable.space == ".shared") {
     scope.symbols[variable.name] = symbol_of({nullptr, &variable});
   } else {
-    throw Unsupported{"a variable in " + std::string(variable.space) + " within a function"};
+    const auto& [module, function] = function_->source;
+    const auto found = function->statics.find(variable.name.data());
+    if (found == function->statics.end() || !variable.relocations.empty())
+      throw Unsupported{"the variable " + std::string(variable.name) + " within a function"};
+    scope.symbols[variable.name] = symbol_of({module, &found->second});
   }
 }
 

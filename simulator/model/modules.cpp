@@ -99,7 +99,7 @@ Variable& Module::variable_for(const interpreter::Linked& ptx,
   const PtxVariable& facts = *declared.thing;
   std::string name(facts.name);
   if (!facts.is_visible && ptx.variable(name).thing != &facts) {
-    name += "#" + std::to_string(reinterpret_cast<Word>(declared.module));
+    name += "#" + std::to_string(reinterpret_cast<Word>(&facts));
   }
   require(facts.size <= Memory::kLargest >> 10, CUDA_ERROR_OUT_OF_MEMORY);
   Variable& variable = add_variable(name, facts.size, facts.space == ".const", facts.is_managed);

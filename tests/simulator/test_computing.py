@@ -51,7 +51,7 @@ def test_each_form_of_an_instruction_gives_what_the_manual_says(machine, vectors
     )
     *differences, last = done.stdout.splitlines()
     assert differences == []
-    assert int(last.split()[0]) > 950
+    assert int(last.split()[0]) > 1050
 
 
 @pytest.mark.exhaustive
@@ -86,6 +86,43 @@ def test_random_kernels_give_the_same_bits_as_on_the_host(machine, tmp_path, see
         *["-G"] * (seed % 4 == 3),
     )
     assert simulate(machine, "a100", program, compute="1GiB").stdout == "2500"
+
+
+def words_from(machine, ptx, threads, launches=1):
+    """What the kernel `k` leaves for each of its threads, in the array that it gets."""
+    code = f"""
+        kernel = result(driver.cuModuleGetFunction, module({ptx!r}), b"k")
+        to, words = result(runtime.cudaMalloc, {4 * threads}), (ctypes.c_uint * {threads})()
+        arguments = ctypes.pointer(ctypes.pointer(ctypes.c_size_t(to)))
+        [driver.cuLaunchKernel(kernel, 1, 1, 1, {threads}, 1, 1, 0, 0, arguments, 0) for _ in range({launches})]
+        runtime.cudaMemcpy(words, to, {4 * threads}, 4)
+        list(words)
+    """
+    return in_python(machine, code, compute="1GiB")[0]
+
+
+def test_the_old_vote_and_shuffle_are_among_the_lanes_that_get_there(machine):
+    ptx = """.entry k(.param .u64 to) {
+      .reg .b64 p; .reg .b32 t, x, y; .reg .pred odd, stays;
+      mov.u32 t, %tid.x; mov.u32 y, 0;
+      and.b32 x, t, 1; setp.ne.u32 odd, x, 0; setp.lt.u32 stays, t, 4;
+      @!stays bra done;
+      vote.ballot.b32 x, odd; shfl.bfly.b32 y, t, 1, 31;
+      done: mad.lo.u32 x, x, 100, y;
+      ld.param.u64 p, [to]; mad.wide.u32 p, t, 4, p; st.global.u32 [p], x;
+    }"""
+    assert words_from(machine, ptx, 6) == [1001, 1000, 1003, 1002, 0, 100]
+
+
+def test_a_global_variable_within_a_function_is_its_own_and_outlives_a_launch(machine):
+    ptx = """.global .u32 count = 5000;
+    .func (.reg .b32 x) other() { .const .u32 count = 700; ld.const.u32 x, [count]; }
+    .entry k(.param .u64 to) {
+      .global .u32 count = 10; .reg .b64 p; .reg .b32 x, y;
+      atom.global.add.u32 x, [count], 1; call (y), other; add.u32 x, x, y;
+      ld.param.u64 p, [to]; st.global.u32 [p], x;
+    }"""
+    assert words_from(machine, ptx, 1, launches=3) == [712]
 
 
 def test_only_what_comes_of_unknown_bytes_is_unknown(machine):

@@ -6,12 +6,23 @@ namespace cudashim::simulator::interpreter {
 
 namespace {
 
+void find_active_lanes(Warp& warp, const Instruction& instruction, Mask lanes) {
+  for (const int lane : Each{lanes}) set(destination(warp, instruction, 0), lane, lanes);
+}
+
+// Before sm_70, vote and shfl named no members: those are the lanes that are there together.
+Value take_members(Form& form) {
+  if (form.take("sync")) return form.in(form.operand_count() - 1, Type::of<u32>());
+  form.require(form.name() == "vote" || form.name() == "shfl");
+  const Value active = form.builder.registers().temporary(1);
+  form.emit({{.run = find_active_lanes}, {active}});
+  return active;
+}
+
 // The first source is the mask of members, and the second the value.
 void emit_collective(Form& form, Handler handler, u32 options, std::vector<Value> to, Value value,
                      std::vector<Value> more = {}) {
-  form.require(form.take("sync"));
-  const std::size_t last = form.operand_count() - 1;
-  more.insert(more.begin(), {form.in(last, Type::of<u32>()), value});
+  more.insert(more.begin(), {take_members(form), value});
   form.emit({{.run = handler, .options = options, .role = Role::collective, .exchanges = true},
              std::move(to),
              std::move(more)});
@@ -148,10 +159,7 @@ void reduce(Form& form) {
 }
 
 void active_mask(Form& form) {
-  const Handler handler = [](Warp& warp, const Instruction& instruction, Mask lanes) {
-    for (const int lane : Each{lanes}) set(destination(warp, instruction, 0), lane, lanes);
-  };
-  form.emit({{.run = handler}, {form.out(0, form.take_type())}});
+  form.emit({{.run = find_active_lanes}, {form.out(0, form.take_type())}});
 }
 
 }  // namespace
