@@ -37,7 +37,7 @@ constexpr Format format_of(Type::Kind kind) {
   }
 }
 
-// These three have no branches, and so can be vectorised. They round to the nearest.
+// These four have no branches, and so can be vectorised. They round to the nearest.
 inline float float_from_half(u32 half) {
   const u32 moved = (half & 0x7fff) << 13;
   const u32 normal = moved + (moved >= 0x0f800000 ? 0x70000000 : 0x38000000);
@@ -54,6 +54,14 @@ inline u32 half_from(float value) {
   const u32 number =
       (size < 0x38800000 ? subnormal : normal) | (std::bit_cast<u32>(value) >> 16 & 0x8000);
   return size > 0x7f800000 ? 0x7fff : number;
+}
+
+// Through a float that is rounded to odd, so that the two steps round once.
+inline u32 half_from(double value) {
+  const auto nearest = static_cast<float>(value);
+  const auto bits = std::bit_cast<u32>(nearest);
+  const u32 towards_zero = bits - (std::fabs(nearest) > std::fabs(value) ? 1 : 0);
+  return half_from(std::bit_cast<float>(std::fabs(nearest - value) > 0 ? towards_zero | 1 : bits));
 }
 
 inline u32 bfloat_from(float value) {

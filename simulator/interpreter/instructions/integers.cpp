@@ -138,14 +138,31 @@ T quotient(T a, T b) {
   return static_cast<T>(a / b);
 }
 
+// The same in a form that can be vectorised. A double is precise enough to give the exact result.
+template <typename T>
+u32 quotient_of_words(T a, T b) {
+  const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
+  const T divisor = b == 0 || negates ? 1 : b;
+  const u32 result = static_cast<T>(static_cast<double>(a) / divisor);
+  return (negates ? 0 - result : result) | all_ones_if(b == 0);
+}
+
 void divide(Form& form) {
   with_integer(form, form.take_type(), [&]<typename T>(T) {
-    form.map(form.name() == "div"
-                 ? scalar([](T a, T b) { return quotient(a, b); })
-                 : scalar([](T a, T b) {
-                     return b == 0 ? quotient(a, b)
-                                   : static_cast<T>(a - static_cast<u64>(quotient(a, b)) * b);
-                   }));
+    if constexpr (sizeof(T) == 4) {
+      form.map(form.name() == "div" ? vector([](T a, T b) { return quotient_of_words(a, b); })
+                                    : vector([](T a, T b) -> u32 {
+                                        return (a - quotient_of_words(a, b) * b) |
+                                               all_ones_if(b == 0);
+                                      }));
+    } else {
+      form.map(form.name() == "div"
+                   ? scalar([](T a, T b) { return quotient(a, b); })
+                   : scalar([](T a, T b) {
+                       return b == 0 ? quotient(a, b)
+                                     : static_cast<T>(a - static_cast<u64>(quotient(a, b)) * b);
+                     }));
+    }
   });
 }
 

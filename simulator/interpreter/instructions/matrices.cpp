@@ -74,14 +74,6 @@ void set_element_bits(Warp& warp, const u32* registers, const Fragment& fragment
   slot->lanes[lane] = (shift != 0 ? slot->lanes[lane] : 0) | static_cast<u32>(bits) << shift;
 }
 
-u64 bits_for(Type type, double number, bool saturates) {
-  if (type.is_integer())
-    return static_cast<s64>(saturates ? std::clamp<double>(number, INT32_MIN, INT32_MAX) : number);
-  if (!type.is_float()) return format_of(type.kind).bits_of(number);
-  return type.bits == 64 ? std::bit_cast<u64>(number)
-                         : std::bit_cast<u32>(static_cast<float>(number));
-}
-
 void read_fragment(const Warp& warp, const u32* registers, const Fragment& fragment,
                    double* matrix) {
   const Type type = fragment.type;
@@ -114,8 +106,56 @@ void read_fragment(const Warp& warp, const u32* registers, const Fragment& fragm
   }
 }
 
+void write_result(Warp& warp, const u32* registers, const MatrixForm& form, const double* matrix) {
+  const Fragment& fragment = form.fragments.front();
+  const Type type = fragment.type;
+  for (u32 index = 0; index < fragment.per_lane(); ++index) {
+    Slot* slot = warp.slots + registers[index / fragment.per_register()];
+    std::array<double, kLanes> numbers;
+    for (int lane = 0; lane < kLanes; ++lane)
+      numbers[lane] = matrix[fragment.positions[index * kLanes + lane]];
+    const auto convert = [&](auto value_of) {
+      for (int lane = 0; lane < kLanes; ++lane) set(slot, lane, value_of(numbers[lane], lane));
+    };
+    if (type.is_integer()) {
+      convert([&](double number, int) -> u32 {
+        return static_cast<s64>(form.saturates ? std::clamp<double>(number, INT32_MIN, INT32_MAX)
+                                               : number);
+      });
+    } else if (type.bits == 64) {
+      convert([](double number, int) { return number; });
+    } else if (type.bits == 32) {
+      convert([](double number, int) { return static_cast<float>(number); });
+    } else if (index % 2 == 0) {
+      convert([](double number, int) { return half_from(number); });
+    } else {
+      convert([&](double number, int lane) { return slot->lanes[lane] | half_from(number) << 16; });
+    }
+  }
+}
+
+// Enough sums that no step has to wait for the one before, and few enough to stay in registers.
+constexpr std::size_t kRowsAtOnce = 4;
+constexpr std::size_t kColumnsAtOnce = 8;
+
+void add_products(const double* a, const double* b, double* sum, std::size_t n, std::size_t k) {
+  double sums[kRowsAtOnce][kColumnsAtOnce];
+  const auto for_each_sum = [](auto visit) {
+#pragma GCC unroll 4
+    for (std::size_t row = 0; row < kRowsAtOnce; ++row) {
+      for (std::size_t column = 0; column < kColumnsAtOnce; ++column) visit(row, column);
+    }
+  };
+  for_each_sum([&](auto row, auto column) { sums[row][column] = sum[row * n + column]; });
+  for (std::size_t inner = 0; inner < k; ++inner) {
+    for_each_sum([&](auto row, auto column) {
+      sums[row][column] = std::fma(a[row * k + inner], b[inner * n + column], sums[row][column]);
+    });
+  }
+  for_each_sum([&](auto row, auto column) { sum[row * n + column] = sums[row][column]; });
+}
+
 void multiply_matrices(Warp& warp, const Instruction& instruction, Mask) {
-  constexpr u32 kColumnsAtOnce = 8;
   const MatrixForm& form = form_of(warp, instruction);
   const auto [m, n, k] = form.tile;
   std::array<std::array<double, 1024>, 3> matrices;  // A, B and the sum, by rows.
@@ -125,30 +165,11 @@ void multiply_matrices(Warp& warp, const Instruction& instruction, Mask) {
     registers += fragment.registers;
   }
   auto& [a, b, sum] = matrices;
-  for (u32 start = 0; start < m * n; start += kColumnsAtOnce) {
-    const double* row = &a[std::size_t{start} / n * k];
-    const double* columns = &b[start % n];
-    std::array<double, kColumnsAtOnce> sums;
-    std::copy_n(&sum[start], sums.size(), sums.begin());
-    for (u32 inner = 0; inner < k; ++inner, columns += n) {
-      for (u32 column = 0; column < kColumnsAtOnce; ++column)
-        sums[column] = std::fma(row[inner], columns[column], sums[column]);
-    }
-    std::ranges::copy(sums, &sum[start]);
+  for (std::size_t row = 0; row < m; row += kRowsAtOnce) {
+    for (std::size_t column = 0; column < n; column += kColumnsAtOnce)
+      add_products(&a[row * k], &b[column], &sum[row * n + column], n, k);
   }
-  const Fragment& result = form.fragments.front();
-  for (u32 index = 0; index < result.per_lane(); ++index) {
-    const u16* positions = &result.positions[std::size_t{index} * kLanes];
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const double number = sum[positions[lane]];
-      if (result.type == Type::of<float>()) {
-        set(warp.slots + instruction.to[index], lane, static_cast<float>(number));
-      } else {
-        set_element_bits(warp, instruction.to, result, lane, index,
-                         bits_for(result.type, number, form.saturates));
-      }
-    }
-  }
+  write_result(warp, instruction.to, form, sum.data());
 }
 
 // The sources are the mask, the address, the stride, and for a store the registers.
@@ -293,7 +314,8 @@ Fragment fragment_of(Form& form, const MatrixForm& matrix, Part part, Type type,
   const bool repeats = matrix.is_wmma && part != Part::accumulator && type.kind == Type::Kind::half;
   form.require(type.kind != Type::Kind::bits && type.kind != Type::Kind::predicate &&
                type.count == 1 && fragment.per_lane() == (repeats ? 16 : elements / kLanes) &&
-               (part != Part::accumulator || type.bits >= 16));
+               (part != Part::accumulator || type.is_integer() || type.is_float() ||
+                type.kind == Type::Kind::half));
   for (u32 element = 0; element < fragment.per_lane() * kLanes; ++element) {
     const auto [row, column] = matrix.place_of(fragment, element % kLanes, element / kLanes);
     form.require(row < matrix.tile.rows(part) && column < matrix.tile.columns(part));
