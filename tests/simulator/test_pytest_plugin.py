@@ -1,10 +1,12 @@
 """`pytest --simulate`."""
 
+import sys
 from xml.etree import ElementTree
 
 import pytest
 
 from support import build
+from support.simulating import simulate
 
 pytestmark = build.native_only
 
@@ -111,6 +113,16 @@ def test_a_run_of_only_passes_and_such_skips_succeeds(machine):
     )
     assert run_pytest(machine, "-k", "missing").returncode == 0
     assert (machine.home / "r.json").is_file()
+
+
+def test_a_limit_on_memory_also_holds_under_run(machine):
+    machine.put("test_a.py", TESTS.encode())
+    tests = ["test_a.py::test_too_much", "test_a.py::test_failure"]
+    done = simulate(
+        machine, "t4", sys.executable, "-m", "pytest", "-pno:cacheprovider", *tests, check=False
+    )
+    assert "1,048,576 bytes more than max_memory allows" in done.stdout
+    assert "1 failed, 1 skipped" in done.stdout
 
 
 def test_it_does_nothing_when_not_asked_and_leaves_a_projects_own_option(machine):

@@ -48,14 +48,20 @@ def pytest_load_initial_conftests(
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> None:
-    if (cards := config.getoption("cudashim_cards", None)) is None:
-        return
-    from . import alone, outcomes, starting
+    if (cards := config.getoption("cudashim_cards", None)) is not None:
+        from . import alone, outcomes, starting
 
-    if IS_SIMULATED not in os.environ:
-        starting.refuse(cards)
-    config.pluginmanager.register(outcomes.Outcomes())
-    config.pluginmanager.register(alone.plugin_for(config))
+        if IS_SIMULATED not in os.environ:
+            starting.refuse(cards)
+        config.pluginmanager.register(outcomes.Outcomes())
+        config.pluginmanager.register(alone.plugin_for(config))
+    if "CUDASHIM_SIMULATION" in os.environ:  # Also under `cudashim run --simulate`.
+        from cudashim.simulator import is_active
+
+        from .peaks import Peaks
+
+        if is_active():  # Registered last, it sees each report after the others have.
+            config.pluginmanager.register(Peaks(weighs_all=cards is not None))
 
 
 def pytest_configure(config: pytest.Config) -> None:
