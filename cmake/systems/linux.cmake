@@ -86,6 +86,20 @@ function(cudashim_link_shared target run_path)
     INSTALL_RPATH "${run_path}" BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH OFF)
 endfunction()
 
+# Every archive holds the core. As one object it names each of its symbols once, and is smaller.
+function(cudashim_add_core_to_archive archive)
+  set(member "${PROJECT_BINARY_DIR}/members/core.o")
+  if(NOT TARGET ${CUDASHIM_PREFIX}_core_member)
+    file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/members")
+    add_custom_command(OUTPUT "${member}" DEPENDS ${ARGN} VERBATIM COMMAND_EXPAND_LISTS
+      COMMAND "${CMAKE_LINKER}" -r ${ARGN} -o "${member}")
+    add_custom_target(${CUDASHIM_PREFIX}_core_member DEPENDS "${member}")
+    add_dependencies(${CUDASHIM_PREFIX}_core_member ${CUDASHIM_PREFIX}_core ${CUDASHIM_PREFIX}_helpers)
+  endif()
+  add_dependencies(${archive} ${CUDASHIM_PREFIX}_core_member)
+  target_sources(${archive} PRIVATE "${member}")
+endfunction()
+
 # Adds the member <name>.o, which is that shim without the core. A link may also take that shim from
 # an archive of another release. So the member is one object, and defines only weak names.
 function(cudashim_add_to_archive archive name cuda)

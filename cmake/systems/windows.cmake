@@ -15,6 +15,10 @@ target_link_libraries(${cudashim_options} INTERFACE -lgcc -lmsvcrt -lkernel32)
 set(cudashim_locator_file shim_locator.dll)
 set(cudashim_locator_exports "")  # Its source marks them.
 
+function(cudashim_add_core_to_archive archive)
+  target_sources(${archive} PRIVATE ${ARGN})
+endfunction()
+
 function(cudashim_exports_of result sources form)
   set(${result} "${sources}/exports.def" PARENT_SCOPE)
 endfunction()
