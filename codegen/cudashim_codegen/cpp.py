@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
+_PLAIN = frozenset(range(0x20, 0x7F)) - set(b'"\\?')
+
 
 def packed_names(names: Sequence[str]) -> list[str]:
     """The literals that src/bind/packed_names.hpp reads."""
@@ -17,8 +19,7 @@ def packed_names(names: Sequence[str]) -> list[str]:
 
 def string(text: str) -> str:
     """A literal that holds `text` and can hold nothing else. Octal escapes end after three digits."""
-    plain = set(range(0x20, 0x7F)) - set(b'"\\?')
-    return '"' + "".join(chr(b) if b in plain else f"\\{b:03o}" for b in text.encode()) + '"'
+    return '"' + "".join(chr(b) if b in _PLAIN else f"\\{b:03o}" for b in text.encode()) + '"'
 
 
 def string_list(texts: Sequence[str]) -> str:

@@ -79,14 +79,19 @@ class Fallbacks:
 def plan_fallbacks(shim: Shim) -> Fallbacks:
     planner = _Planner(shim)
     named: dict[Fallback, str] = {}
+    labels: dict[object, str] = {}
     of_function = {}
     for name, function in sorted(shim.manifest.functions.items()):
         rule = planner.rule_for(name)
-        fallback = planner.fallback(function, rule)
-        if fallback not in named:
-            label = name if rule is not _NO_RULE else _label(function.type)
-            named[fallback] = label if label not in named.values() else f"{label}_{len(named)}"
-        of_function[name] = named[fallback]
+        # Most functions have no rule of their own, and are planned once for all that are alike.
+        group = planner.traits_of(function) if rule is _NO_RULE else name
+        if group not in labels:
+            fallback = planner.fallback(function, rule)
+            if fallback not in named:
+                label = name if rule is not _NO_RULE else _label(function.type)
+                named[fallback] = label if label not in named.values() else f"{label}_{len(named)}"
+            labels[group] = named[fallback]
+        of_function[name] = labels[group]
     has_hooks = "runtime" in shim.generation.absent.source_folders
     if len(named) > (MOST_HOOKED_FALLBACKS if has_hooks else 256):
         raise UserError(
@@ -124,6 +129,12 @@ class _Planner:
         rules = self.rules.functions
         matches = (rule for pattern, rule in rules.items() if fnmatch.fnmatchcase(name, pattern))
         return rules.get(name) or next(matches, _NO_RULE)
+
+    def traits_of(self, function: Function) -> tuple[str, str, bool, bool]:
+        """All that decides the fallback of a function without a rule."""
+        only_releases = shapes.matches(function.name, self.rules.releases)
+        is_quiet = shapes.matches(function.name, self.rules.quiet)
+        return function.kind, function.type, only_releases, is_quiet
 
     def fallback(self, function: Function, rule: Rule) -> Fallback:
         if rule.hook in _HANDLE_HOOKS:

@@ -15,6 +15,7 @@ from .release import Release
 
 FORMAT = 2  # Format 1 has no `release-for` or `variable` lines.
 _spelling = functools.cache(shapes.spelling)
+_release = functools.cache(Release.parse)
 SIZE_LIMIT = 16 * 1024 * 1024
 _KIND = shapes.Shape(
     r"void|integer|pointer|float|double|struct\d+|other|noreturn|described|unknown",
@@ -154,7 +155,7 @@ def _function(text: str, default_node: str) -> Function:
     name, node, since, kind, c_type = match.groups()
     return Function(
         name=_fitting(name, shapes.IDENTIFIER),
-        since=Release.parse(since),
+        since=_release(since),
         kind=_fitting(kind, _KIND),
         type=_spelling(c_type),
         node=default_node if node is None else _fitting(node, shapes.VERSION_NODE),
