@@ -28,6 +28,7 @@ def copy_of_checkout(folder):
     return folder
 
 
+@functools.cache
 def built_distribution():
     """The folder with the sdist, and the wheel that was built from it. A slow test builds it whole."""
     command = [sys.executable, "-m", "build", "--no-isolation", build.ROOT, "--outdir"]

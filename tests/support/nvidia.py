@@ -1,5 +1,6 @@
 """NVIDIA's real packages, fetched on first use into the cache."""
 
+import functools
 import os
 
 import filelock
@@ -64,6 +65,7 @@ def lock():
     return filelock.FileLock(packages.cache_folder() / "tests.lock", is_singleton=True)
 
 
+@functools.cache
 def fetch(package, *patterns, machine=build.CPU):
     with lock():
         return packages.fetch(package, patterns or ["*"], machine)
@@ -84,6 +86,7 @@ def link_stub():
     )
 
 
+@functools.cache
 def library(name):
     """A real library of CUDA 13.0, without the rest of its wheel. All are in one `nvidia` folder."""
     wheel, *files = _LIBRARIES[name]
@@ -102,13 +105,15 @@ def real(name, cuda=13):
     return library(name)
 
 
+@functools.cache
 def newest(name, cuda):
     return sources_of(shipped().get(name, cuda))[-1]
 
 
+@functools.cache
 def include_folders(source):
     with lock():
-        return headers.include_folders(source)
+        return tuple(headers.include_folders(source))
 
 
 def merged(name, wheels, *patterns):
@@ -126,6 +131,7 @@ def merged(name, wheels, *patterns):
     return target
 
 
+@functools.cache
 def toolkit():
     """nvcc, the headers and the runtime of CUDA 13.0, from NVIDIA's wheels."""
     return merged("compiler-13.0", _COMPILER) / "nvidia" / "cu13"
@@ -135,6 +141,7 @@ def cuobjdump():
     return next(fetch("nvidia-cuda-cuobjdump==13.2.86", "*/bin/*").glob("nvidia/*/bin/cuobjdump"))
 
 
+@functools.cache
 def toolkit_with_cublas_headers():
     merged("compiler-and-cublas-13.0", [_LIBRARIES["cublas"][0]], *packages.HEADERS)
     return merged("compiler-and-cublas-13.0", _COMPILER) / "nvidia" / "cu13"
