@@ -1,3 +1,4 @@
+import fnmatch
 import os
 
 import pytest
@@ -46,6 +47,28 @@ def form(request):
 def probe(form):
     """In each of the three forms. Where the form cannot matter, tests call build.probe()."""
     return build.probe(form)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem():
+    """Marks those of a test's cases that its sample leaves out."""
+    cases = yield
+    if isinstance(cases, list) and cases:
+        _mark_the_rest(cases, "sample", "exhaustive")
+        _mark_the_rest(cases, "emulated_sample", "slow_under_emulation")
+    return cases
+
+
+def _mark_the_rest(cases, sample, mark):
+    if not (marker := cases[0].get_closest_marker(sample)):
+        return
+    chosen = set()
+    for pattern in marker.args:
+        matching = {case for case in cases if fnmatch.fnmatchcase(case.callspec.id, pattern)}
+        assert matching, f"{cases[0].originalname} has no case {pattern}"
+        chosen |= matching
+    for case in set(cases) - chosen:
+        case.add_marker(mark)
 
 
 def pytest_runtest_setup(item):

@@ -66,13 +66,8 @@ def test_the_libraries_that_programs_use_most_are_covered():
     assert [shim for shim in shipped() if review_of(shim)] == COVERED
 
 
-@pytest.mark.parametrize(
-    "shim",
-    [
-        pytest.param(s, id=s.name, marks=[] if s.generation.in_toolkit else pytest.mark.exhaustive)
-        for s in COVERED
-    ],
-)
+@pytest.mark.parametrize("shim", COVERED, ids=lambda shim: shim.name)
+@pytest.mark.sample("cudart", "cublas", "cublasLt", "nvrtc", "nvJitLink")
 def test_the_compiler_agrees_on_each_function_that_is_the_same(shim, tmp_path):
     checked = check_with_compiler(shim, abis.compared_releases(shim)[-1:], tmp_path)
     newest = read_abi(abi_path(shim.generation)).functions.keys() & forwarded_by(shim).keys()
@@ -109,8 +104,9 @@ def _seeded_change(kind, seed, abi):
     return "cuda_runtime_api.h", rf"(CUDARTAPI {function}\([^;]*?)size_t", r"\1int", function
 
 
-@pytest.mark.parametrize("seed", [1, 2, pytest.param(3, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("seed", [1, 2, 3])
 @pytest.mark.parametrize("kind", ["field", "enum", "parameter"])
+@pytest.mark.sample("*-1")
 def test_a_seeded_change_to_a_header_is_caught_by_both(kind, seed, tmp_path):
     source = nvidia.newest("cudart", 12)
     own, *others = nvidia.include_folders(source)

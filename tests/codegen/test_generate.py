@@ -89,6 +89,7 @@ def test_a_wheels_headers_alone_cover_all_macro_modes(tmp_path, cuda):
     "layout",
     ["include", "targets/x86_64-linux/include", "lib/python3.12/site-packages/nvidia/cu13/include"],
 )
+@pytest.mark.sample("lib/*")
 def test_the_same_headers_give_the_same_bytes_wherever_they_are(tmp_path, layout):
     shutil.copytree(headers(), tmp_path / "root" / layout)
     cudashim("generate", "--include", headers(), "-o", tmp_path / "a", env={"PYTHONHASHSEED": 1})

@@ -10,6 +10,7 @@ majors = pytest.mark.parametrize("cuda", [11, 12, 13])
 
 
 @majors
+@pytest.mark.emulated_sample("dropin-11", "private-12", "static-13")
 def test_every_runtime_function_says_no_device(machine, form, cuda):
     answers, errors = absent.call_everything(
         machine, form, "cudart", cuda, ["cudaCreateChannelDesc"]
@@ -36,6 +37,7 @@ def test_every_runtime_function_says_no_device(machine, form, cuda):
     assert errors == ""
 
 
+@pytest.mark.emulated_sample("dropin")
 def test_every_driver_function_says_not_initialised(machine, form):
     answers, errors = absent.call_everything(machine, form, "cuda", 13)
     special = {

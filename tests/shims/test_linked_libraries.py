@@ -201,6 +201,7 @@ def toolkit(machine, *options):
     return machine.home / "cuda/lib64"
 
 
+@pytest.mark.sample("private", "static")
 def test_a_toolkits_cublas_brings_cublaslt(machine, form):
     folder = toolkit(machine, "--form", form)
     module = build.shared_library(source(), "_ext.so", f"-L{folder}", "-lcublas")
@@ -212,6 +213,7 @@ def test_a_toolkits_cublas_brings_cublaslt(machine, form):
     }
 
 
+@pytest.mark.sample("dropin", "static")
 def test_a_library_that_a_toolkit_keeps_goes_before_the_brought_shim(machine, form):
     real = build.versioned("libcublasLt.so.13", "int cublasLtCreate(void) { return 42; }")
     machine.install("/usr/local/lib", real)

@@ -49,6 +49,7 @@ def run_scenario(machine, command, scenario, library, **env):
 
 @pytest.mark.parametrize("scenario", [*LIFETIME, "fork-in-first-call", "fork-in-registration"])
 @pytest.mark.parametrize("found", [True, False], ids=["found", "absent"])
+@pytest.mark.emulated_sample("static-*", "*-threads", "*-constructor*", "*-small-stack")
 def test_every_call_gets_the_right_answer(machine, form, scenario, found):
     run_scenario(machine, [stress(form)], scenario, build.fake(7) if found else None)
 
@@ -109,6 +110,7 @@ def test_a_fork_waits_for_a_load_unless_the_load_waits_for_the_fork(machine, awa
 
 
 @pytest.mark.parametrize("scenario", ["missing", "replay"])
+@pytest.mark.emulated_sample("private-missing", "static-replay")
 def test_races_with_a_missing_function_and_with_the_replay(machine, form, scenario):
     for _ in range(5):
         run_scenario(machine, [stress(form)], scenario, build.fake(7))
@@ -140,6 +142,7 @@ def test_a_programs_own_thread_sanitizer_finds_nothing_in_an_ordinary_build(mach
 
 @build.native_only
 @pytest.mark.parametrize("is_instrumented", [False, True], ids=["ordinary", "sanitized"])
+@pytest.mark.sample("static-sanitized", "private-ordinary")
 def test_thread_sanitizer_finds_nothing_for_any_length_of_the_path(machine, form, is_instrumented):
     lib = build.sanitized("thread") if is_instrumented else build.LIB
     command = [build.tool("setarch"), "-R", stress(form, "-fsanitize=thread", lib=lib)]
@@ -210,6 +213,7 @@ int run(void) { return printf("%d\n", cudaDeviceSynchronize()); }
 
 
 @pytest.mark.parametrize("found", [True, False], ids=["found", "absent"])
+@pytest.mark.emulated_sample("dropin-*", "private-*", "static-found")
 def test_a_plugin_opened_and_closed_many_times_leaks_no_memory_or_descriptors(machine, form, found):
     plugin = build.shared_library(REGISTERING, "libplugin.so", *build.link(form, "cudart"))
     path = build.shared_library("recorder.c", "libcudart.so.13", "-DQUIET").parent if found else ""

@@ -105,6 +105,7 @@ def test_a_script_that_asks_for_a_gpu_sees_those_of_gpus_and_no_library_is_downl
 @pytest.mark.parametrize(
     ("setting", "ptx"), [("set(CMAKE_CUDA_ARCHITECTURES native)", []), ("", ["compute_86"])]
 )
+@pytest.mark.sample("*native*")
 def test_cmake_builds_for_gpus(maintainer, setting, ptx):
     lists = f"""cmake_minimum_required(VERSION 3.24)
         {setting}
@@ -123,6 +124,7 @@ def test_cmake_builds_for_gpus(maintainer, setting, ptx):
 @pytest.mark.parametrize(
     ("requirement", "bounds"), [("brain", ">=1.0"), ("brain<9", "<9"), ("", None)]
 )
+@pytest.mark.sample("brain->*", "-None")
 def test_a_required_packages_library_is_not_bundled_and_any_other_is(
     maintainer, requirement, bounds
 ):

@@ -121,6 +121,7 @@ def test_ptx_in_a_file_of_its_own_is_judged(tmp_path):
 
 @pytest.mark.parametrize("kind", ["ptx", "cubin", "fatbin"])
 @pytest.mark.parametrize("architecture", ["86", "90a", "120"])
+@pytest.mark.sample("86-ptx", "90a-cubin", "120-fatbin")
 def test_nvccs_files_are_read(tmp_path, kind, architecture):
     file = tmp_path / f"k.{kind}"
     file.write_bytes(

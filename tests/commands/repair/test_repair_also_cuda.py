@@ -30,6 +30,7 @@ def names_in(wheel):
 
 
 @pytest.mark.parametrize("form", build.FORMS)
+@pytest.mark.sample("static", "private")
 def test_a_wheel_gets_an_extra_for_each_major_and_passes_the_release_check(tmp_path, machine, form):
     source = wheel_of(
         tmp_path, {"pkg/_ext.so": two_majors.module(form)}, "nvidia-cublas-cu12==12.8.4.1"

@@ -71,6 +71,7 @@ def test_remove_undoes_it_and_keeps_a_file_that_the_user_has_added(user):
 
 @pytest.mark.parametrize("installer", ["pip", "uv pip"])
 @pytest.mark.parametrize("name", ["my\u3000libs", "it's\tmine"])
+@pytest.mark.sample("it*-pip", "my*-uv pip")
 def test_the_undo_after_an_install_with_target_runs_as_printed_and_only_there(
     user, installer, name
 ):

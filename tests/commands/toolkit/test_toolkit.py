@@ -47,6 +47,7 @@ def put_nvidias_in_a_default_folder(machine):
 
 
 @pytest.mark.parametrize("system", ["make", "cmake"])
+@pytest.mark.sample("static-cmake", "private-make", "dropin-make")
 def test_an_unchanged_nvcc_project_links_the_shims(machine, form, system):
     machine.run(distribution.installed(), "toolkit", "cuda", "--form", form, *REPLACE)
     toolkit = machine.home / "cuda"
@@ -66,6 +67,7 @@ def test_an_unchanged_nvcc_project_links_the_shims(machine, form, system):
     assert real == ["no GPU: cudaErrorInsufficientDriver"]
 
 
+@pytest.mark.sample("dropin", "private")
 def test_c_targets_of_findcudatoolkit_link_the_shims_and_not_nvidias(machine, toolkit, form):
     put_nvidias_in_a_default_folder(machine)
     toolkit("--form", form, *REPLACE)
@@ -275,6 +277,7 @@ def test_mistakes_are_named_and_nothing_is_written(toolkit):
 
 
 @pytest.mark.parametrize("has_list", [True, False])
+@pytest.mark.sample("True")
 def test_a_second_run_keeps_what_the_user_added(machine, toolkit, has_list):
     toolkit("--form", "private")
     if not has_list:  # As the first release wrote it.
