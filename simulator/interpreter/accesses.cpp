@@ -40,17 +40,26 @@ void report(Warp& warp, const Instruction& instruction, int lane,
   grid.machine.report(whereabouts(warp, instruction, lane) + ": " + what() + ".");
 }
 
+bool compares_and_swaps(const Instruction& instruction) {
+  return instruction.role == Role::atomic && instruction.from_count == 3;
+}
+
 void check_for_race(Warp& warp, const Instruction& instruction, int lane, std::size_t offset,
-                    Access access) {
+                    Access access, std::optional<u8> stored) {
   using One = SharedAccesses::One;
   SharedAccesses& last = warp.block->accesses[offset];
   const One own = {&instruction, warp.number * kLanes + lane, warp.block->synchronizations,
-                   warp.synchronizations};
+                   warp.synchronizations, stored};
   const auto races_with = [&](const One& other) {
     if (other.instruction == nullptr || other.thread == own.thread ||
         other.block_time != own.block_time)
       return false;
     if (other.thread / kLanes == warp.number && other.warp_time != own.warp_time) return false;
+    if (stored && stored == other.stored) return false;  // As when many threads raise one flag.
+    // A loop around a compare-and-swap starts with a plain read, and checks what that gave.
+    if (access == Access::read ? compares_and_swaps(*other.instruction)
+                               : compares_and_swaps(instruction) && &other != &last.write)
+      return false;
     const auto is_deliberate = [](const Instruction& each) {
       return each.is_polling || each.role == Role::atomic;
     };
@@ -130,7 +139,8 @@ void fail_access(Warp& warp, const Instruction& instruction, int lane, Address a
 }
 
 bool watch(Warp& warp, const Instruction& instruction, int lane, const Region& region,
-           std::size_t offset, std::size_t size, Access access, bool writes_unknown) {
+           std::size_t offset, std::size_t size, Access access, bool writes_unknown,
+           std::optional<u64> stored) {
   const std::span shadow(region.shadow + offset, size);
   const bool reads = access != Access::write;
   const bool reads_unknown = reads && std::ranges::count(shadow, Shadow::unknown) != 0;
@@ -143,7 +153,8 @@ bool watch(Warp& warp, const Instruction& instruction, int lane, const Region& r
       });
     }
     for (std::size_t byte = 0; byte < size && region.start == kSharedWindow; ++byte) {
-      check_for_race(warp, instruction, lane, offset + byte, access);
+      check_for_race(warp, instruction, lane, offset + byte, access,
+                     stored ? std::optional<u8>(*stored >> 8 * byte) : std::nullopt);
     }
   }
   if (access != Access::read)

@@ -19,9 +19,10 @@ struct Located {
                               std::size_t size, Access access);
 
 // Keeps track of unknown and unwritten bytes, and of races. Gives whether any byte read was
-// unknown.
+// unknown. `stored` is the value of a plain store.
 bool watch(Warp& warp, const Instruction& instruction, int lane, const Region& region,
-           std::size_t offset, std::size_t size, Access access, bool writes_unknown);
+           std::size_t offset, std::size_t size, Access access, bool writes_unknown,
+           std::optional<u64> stored = std::nullopt);
 
 inline Address generic_address(const Slot* base, int lane, s64 offset, Space space) {
   if (space == Space::generic) return get<u64>(base, lane) + offset;

@@ -196,6 +196,17 @@ Symbol Builder::symbol_of(Found<PtxVariable> found) {
   return {Symbol::Kind::shared, offset};
 }
 
+u32 Builder::reserved_shared_offset() {
+  Place& reserved = program_->reserved_shared;
+  if (reserved.size == 0) {
+    PtxVariable scratch;
+    scratch.size = reserved.size = 288;  // What NVIDIA's headers count on.
+    scratch.alignment = 16;
+    reserved.offset = scratch.place(program_->shared_size);
+  }
+  return reserved.offset;
+}
+
 std::optional<Symbol> Builder::find(std::string_view name) {
   const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
   std::size_t number = ~std::size_t{0};

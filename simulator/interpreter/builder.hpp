@@ -31,6 +31,8 @@ class Builder {
   Registers& registers() { return registers_; }
   Value frame_pointer() { return frame_pointer_; }
   Place add_to_frame(std::size_t size, std::size_t alignment);
+  // Of the shared memory that a card adds to each block, for cooperative groups.
+  u32 reserved_shared_offset();
   void emit(Draft draft);
   void allow_pause() { emit({{.role = Role::pause}}); }
   // The last instruction's target.

@@ -38,8 +38,9 @@ const std::multimap<std::string_view, Family>& table_of_instructions() {
     auto* all = new std::multimap<std::string_view, Family>;
     for (const auto families :
          {atomic_instructions, bit_instructions, collective_instructions, comparison_instructions,
-          control_instructions, conversion_instructions, float_instructions, half_instructions,
-          integer_instructions, matrix_instructions, memory_instructions, video_instructions}) {
+          control_instructions, conversion_instructions, copy_instructions, float_instructions,
+          half_instructions, integer_instructions, matrix_instructions, mbarrier_instructions,
+          memory_instructions, video_instructions}) {
       for (const Family& each : families()) all->emplace(each.name, each);
     }
     return all;
@@ -273,6 +274,7 @@ std::optional<Value> Form::special_register(std::string_view name) {
   if (name == "%smid") return preset(Kind::multiprocessor);
   if (name == "%nsmid") return preset(Kind::multiprocessors);
   if (name == "%dynamic_smem_size") return preset(Kind::dynamic_shared_size);
+  if (name == "%reserved_smem_offset_1") return constant(builder.reserved_shared_offset());
   if (name == "%envreg1") return preset(Kind::workspace);
   if (name == "%envreg0" || name == "%envreg2") return constant(0);
   for (u64 bits = 1; const std::string_view end : {"lt", "eq", "le", "gt", "", "ge"}) {

@@ -198,10 +198,12 @@ std::span<const Family> collective_instructions();
 std::span<const Family> comparison_instructions();
 std::span<const Family> control_instructions();
 std::span<const Family> conversion_instructions();
+std::span<const Family> copy_instructions();
 std::span<const Family> float_instructions();
 std::span<const Family> half_instructions();
 std::span<const Family> integer_instructions();
 std::span<const Family> matrix_instructions();
+std::span<const Family> mbarrier_instructions();
 std::span<const Family> memory_instructions();
 std::span<const Family> video_instructions();
 
@@ -209,6 +211,10 @@ std::span<const Family> video_instructions();
 Draft frame_access(Builder& builder, bool is_store, u32 offset, std::vector<Value> registers,
                    std::size_t element_size);
 void arrive_after_copies(Form& form);
+// Tells the mbarrier that this operand names.
+void complete_bulk_copy(Form& form, std::size_t address, Value size);
+// To the check for races, what the block's threads did before comes before all that follows.
+void emit_fence(Form& form);
 Call::BuiltIn built_in_function(std::string_view name);
 
 }  // namespace cudashim::simulator::interpreter

@@ -123,6 +123,8 @@ void begin_block(Block& block, u64 number, const Grid& grid) {
   std::ranges::fill(block.shadow, Shadow::known);
   if (grid.launch.checks_races) {
     std::fill_n(block.shared.shadow, block.shared.size, Shadow::unwritten);
+    const Place reserved = grid.program.reserved_shared;
+    std::fill_n(block.shared.shadow + reserved.offset, reserved.size, Shadow::known);
     block.accesses.assign(block.shared.size + sizeof(Slot), {});
   }
   const u32 frame_size = grid.program.functions.front().frame_size;

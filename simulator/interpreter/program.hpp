@@ -166,6 +166,7 @@ struct Program {
   u32 slots = 0;
   u32 barriers = 0;             // That it may use.
   std::size_t shared_size = 0;  // Of its static shared memory, aligned for the dynamic.
+  Place reserved_shared = {};   // Within that. A kernel may read it before it writes it.
   bool may_recurse = false;
   bool depends_on_order = false;  // Of its blocks. It then runs on one thread, so that it repeats.
 };

@@ -115,6 +115,7 @@ struct SharedAccesses {
     u32 thread = 0;
     u32 block_time = 0;  // How many synchronisations came before it.
     u32 warp_time = 0;
+    std::optional<u8> stored = std::nullopt;  // By a plain store.
   };
   One write;
   One read;

@@ -142,6 +142,9 @@ bool has_finished(const KernelCall& call, Queue& queue, const std::string& headi
     const std::string& message = *the<FaultMessages>().insert(heading + fault.message).first;
     say_once(message);
     the<Tally>().count_fault(message);
+    // A program that ignores the status may get the right values even so. It is wrong all the same.
+    if (fault.code != CUDA_ERROR_ASSERT && fault.code != CUDA_ERROR_LAUNCH_FAILED)
+      the<Tally>().count_failure("a kernel had the fault above.");
     queue.fail_later(LateError::Cause::failed, &message, fault.code);
   } catch (const interpreter::Abandoned& abandoned) {
     if (!abandoned.reason.empty())

@@ -3,6 +3,7 @@
 #include <thrust/device_vector.h>
 #include <thrust/scan.h>
 #include <thrust/sort.h>
+#include <thrust/transform.h>
 #include <thrust/unique.h>
 
 #include <algorithm>
@@ -48,6 +49,10 @@ int main() {
     std::inclusive_scan(values.begin(), values.end(), expected.begin());
     thrust::inclusive_scan(in.begin(), in.end(), out.begin());
     expect("Thrust's scan", out, expected);
+
+    std::transform(values.begin(), values.end(), expected.begin(), std::negate<>());
+    thrust::transform(in.begin(), in.end(), out.begin(), cuda::std::negate<int>());
+    expect("Thrust's transform", out, expected);
 
     const auto by_size = [] __host__ __device__(int a, int b) { return abs(a) < abs(b); };
     std::stable_sort(values.begin(), values.end(), by_size);

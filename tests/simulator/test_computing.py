@@ -65,7 +65,7 @@ def test_nvidias_assembler_takes_each_of_those_forms(tmp_path):
 def test_kernels_that_check_themselves(machine, vectors):
     done = simulate(machine, "a100", computing_program(), compute="1GiB", CUDASHIM_VECTORS=vectors)
     assert done.stdout == PRINTED
-    assert done.stderr.endswith("; 15 kernels were computed.\n")
+    assert done.stderr.endswith("; 16 kernels were computed.\n")
 
 
 @pytest.mark.exhaustive
@@ -86,6 +86,14 @@ def test_random_kernels_give_the_same_bits_as_on_the_host(machine, tmp_path, see
         *["-G"] * (seed % 4 == 3),
     )
     assert simulate(machine, "a100", program, compute="1GiB").stdout == "2500"
+
+
+def test_bulk_copies_are_waited_for_and_checked(machine):
+    program = cuda_program(build.PROGRAMS / "bulk_copies.cu", "-arch=sm_90")
+    for options in ("", "--check races"):
+        assert simulate(machine, "h100", program, compute="1GiB", options=options).stdout == "0"
+    done = simulate(machine, "h100", program, "too far", compute="1GiB", check=False)
+    assert "an invalid read of 512 bytes" in done.stderr
 
 
 def words_from(machine, ptx, threads, launches=1):

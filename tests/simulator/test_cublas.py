@@ -34,6 +34,6 @@ def test_a_product_past_the_budget_makes_only_its_result_unknown(machine):
 
 def test_a_product_past_the_end_of_its_matrix_is_a_fault(machine):
     code = f"{PRODUCT}        a = device_text('1234' * 8)\n        [gemm(3, a, a), runtime.cudaDeviceSynchronize()]"
-    seen, said = in_python(machine, code, compute="1GiB")
+    seen, said = in_python(machine, code, status=1, compute="1GiB")
     assert seen == [0, 700]
     assert "cublasSgemm: an invalid access" in said

@@ -22,7 +22,7 @@ def run_case(machine, name, options=""):
         (
             "past_the_end",
             700,
-            "faulty_kernels.cu:6, thread (63,0,0) of block (0,0,0): an invalid write of 4 bytes"
+            "faulty_kernels.cu:8, thread (63,0,0) of block (0,0,0): an invalid write of 4 bytes"
             " at 0x, 0 bytes past the end of an allocation of 256 bytes",
         ),
         ("freed", 700, "freed"),
@@ -33,8 +33,9 @@ def run_case(machine, name, options=""):
     ],
 )
 def test_a_fault_gives_the_cards_sticky_error_and_says_where(machine, name, code, message):
-    _, statuses, said = run_case(machine, name)
+    status, statuses, said = run_case(machine, name)
     assert statuses == f"0 {code} {code}"
+    assert status == (0 if name == "asserts" else 1)  # The program itself exits with 0.
     at_once, _, in_the_summary = said.partition("  fault: ")
     assert message in at_once
     assert message in in_the_summary
@@ -50,6 +51,7 @@ def test_a_fault_that_no_call_reports_fails_the_run(machine):
     ("name", "message"),
     [
         ("races", "a race in shared memory: it"),
+        ("different_values", "a race in shared memory: it writes"),
         ("unwritten", "a read of memory that was never written, at 0x"),
     ],
 )
@@ -58,6 +60,11 @@ def test_check_races_finds_what_gives_no_error(machine, name, message):
     status, statuses, said = run_case(machine, name, "--check races")
     assert (status, statuses) == (1, "0 0 0")
     assert message in said
+
+
+@pytest.mark.parametrize("name", ["same_value", "proper"])
+def test_check_races_lets_common_safe_ways_of_sharing_pass(machine, name):
+    assert run_case(machine, name, "--check races")[:2] == (0, "0 0 0")
 
 
 def test_a_texture_fails_the_launch_by_name_unless_lenient(machine):

@@ -194,11 +194,12 @@ def test_built_with_clang_it_computes_the_same():
         assert " not " not in build.run(*command, env=variables_for(folder, budget=1 << 30)).stdout
 
 
-def test_cubs_and_thrusts_algorithms_equal_the_standard_librarys(machine):
+@pytest.mark.parametrize(("card", "target"), [("a100", 80), ("h100", 90), ("rtx5090", 120)])
+def test_cubs_and_thrusts_algorithms_equal_the_standard_librarys(machine, card, target):
     program = cuda_program(
-        build.PROGRAMS / "with_thrust.cu", "-arch=compute_80", "--extended-lambda"
+        build.PROGRAMS / "with_thrust.cu", f"-arch=compute_{target}", "--extended-lambda"
     )
-    done = simulate(machine, "a100", program, compute="2GiB")
+    done = simulate(machine, card, program, compute="2GiB")
     assert done.stdout == ""
     assert done.stderr.endswith("kernels were computed.\n")
 

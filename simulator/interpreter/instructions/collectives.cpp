@@ -158,6 +158,20 @@ void reduce(Form& form) {
                   form.in(1, type).part(0));
 }
 
+void elect_lowest_lane(Warp& warp, const Instruction& instruction, Mask lanes) {
+  for (const int lane : Each{lanes}) {
+    const int leader = std::countr_zero(members_of(warp, instruction, lane));
+    set(destination(warp, instruction, 0), lane, static_cast<u32>(leader));
+    set(destination(warp, instruction, 1), lane, lane == leader);
+  }
+}
+
+void elect(Form& form) {
+  const std::vector<Value> results = results_of(form, Type::of<u32>());
+  form.require(results.size() == 2);
+  form.emit({{.run = elect_lowest_lane, .role = Role::collective}, results, {take_members(form)}});
+}
+
 void active_mask(Form& form) {
   form.emit({{.run = find_active_lanes}, {form.out(0, form.take_type())}});
 }
@@ -166,8 +180,8 @@ void active_mask(Form& form) {
 
 std::span<const Family> collective_instructions() {
   static constexpr Family kAll[] = {
-      {"shfl", shuffle},           {"vote", vote}, {"match", match}, {"redux", reduce},
-      {"activemask", active_mask},
+      {"shfl", shuffle},           {"vote", vote},   {"match", match}, {"redux", reduce},
+      {"activemask", active_mask}, {"elect", elect},
   };
   return kAll;
 }

@@ -279,6 +279,7 @@ void convert(Form& form) {
 
 // The card's memory, and a kernel's arguments, have only generic addresses.
 Address take_window(Form& form) {
+  if (form.take("shared::cluster")) return kSharedWindow;  // A block reaches only its own.
   const Space space = form.take_space();
   return space == Space::shared ? kSharedWindow : space == Space::local ? kLocalWindow : 0;
 }

@@ -1,4 +1,4 @@
-// Loads, stores and copies. There is one memory, and each access is seen by all at once, so the
+// Loads and stores. There is one memory, and each access is seen by all at once, so the
 // modifiers for caches and for order change nothing.
 #include "interpreter/accesses.hpp"
 #include "interpreter/form.hpp"
@@ -33,8 +33,11 @@ Element element_at(const std::byte* address) {
                     all_ones_if(is_any_unknown));
       } else if (region.shadow != nullptr) {
         const u32 slot = instruction.from[index + 1];
+        const u64 value =
+            size == 8 ? get<u64>(warp.slots + slot, lane) : warp.slots[slot].lanes[lane];
         watch(warp, instruction, lane, region, offset, size, access,
-              is_unknown(warp, slot, lane) || (size == 8 && is_unknown(warp, slot + 1, lane)));
+              is_unknown(warp, slot, lane) || (size == 8 && is_unknown(warp, slot + 1, lane)),
+              value);
       }
     }
   }
@@ -207,6 +210,7 @@ bool load_argument(Form& form, Type type, const std::vector<Value>& to) {
 
 void load_or_store(Form& form) {
   const bool is_store = form.name() == "st";
+  if (form.has("release")) emit_fence(form);
   const bool is_polling =
       form.take_one_of({"volatile", "relaxed", "acquire", "release"}) >= 0 || form.take("cv");
   form.ignore({"weak", "mmio", "cta", "cluster", "gpu", "sys", "nc", "ca", "cg", "cs", "lu", "wb",
@@ -231,54 +235,6 @@ void load_or_store(Form& form) {
   form.emit(draft);
 }
 
-// It is done at once. The sources are the two addresses, and how many bytes come from the second.
-void copy_to_shared(Warp& warp, const Instruction& instruction, Mask lanes) {
-  const u32 size = instruction.options;
-  for (const int lane : Each{lanes}) {
-    if (is_unknown(warp, instruction.from[1], lane) || is_unknown(warp, instruction.from[2], lane))
-      throw Abandoned{};
-    const u32 count = std::min(source(warp, instruction, 2)->lanes[lane], size);
-    const Reached from =
-        count != 0 ? reach(warp, instruction, lane, get<u64>(source(warp, instruction, 1), lane),
-                           count, Access::read, false, size)
-                   : Reached{};
-    const Address address =
-        generic_address(source(warp, instruction, 0), lane, instruction.offset, instruction.space);
-    std::byte* to =
-        reach(warp, instruction, lane, address, size, Access::write, from.is_unknown).bytes;
-    std::fill(std::copy_n(from.bytes, count, to), to + size, std::byte{0});
-  }
-}
-
-void copy_asynchronously(Form& form) {
-  form.require(form.take("async"));
-  if (form.take_one_of({"commit_group", "wait_group", "wait_all"}) >= 0) return;
-  if (form.take("mbarrier")) return arrive_after_copies(form);
-  const bool has_policy = form.has("L2::cache_hint");
-  form.ignore({"ca", "cg", "L2::"});
-  form.require(form.take_space() == Space::shared && form.take("global"));
-  const Pointer to = form.pointer(0, Space::shared);
-  const Pointer from = form.pointer(1, Space::generic);
-  const u32 size = form.immediate(2);
-  form.require((size == 4 || size == 8 || size == 16) && from.space == Space::generic);
-  Value count = form.operand_count() > (has_policy ? 4 : 3) ? form.in(3, Type::of<u32>())
-                                                            : form.constant(size);
-  // In its place may be a predicate that says to copy nothing.
-  count = form.apply(scalar([](Options whole, u32 given) {
-                       return whole.bits == 0 ? given : given != 0 ? 0 : whole.bits;
-                     }),
-                     {count}, form.operand_count() > 3 && form.is_predicate(3) ? size : 0);
-  const Value address = form.apply(scalar([](u64 base, u64 offset) { return base + offset; }),
-                                   {from.base, form.constant(from.offset, 2)});
-  form.emit({{.run = copy_to_shared,
-              .options = size,
-              .offset = to.offset,
-              .role = Role::store,
-              .space = to.space},
-             {},
-             {to.base, address, count}});
-}
-
 void no_effect(Form& form) { form.ignore_all(); }
 
 // Only caches read a policy.
@@ -287,14 +243,17 @@ void create_policy(Form& form) {
   form.copy(form.out(0, Type::of<u64>()), form.constant(0, 2));
 }
 
-// To the check for races, threads that use one know what they do.
 void fence(Form& form) {
   form.ignore_all();
-  form.emit(
-      {{.run = [](Warp& warp, const Instruction&, Mask) { ++warp.block->synchronizations; }}});
+  emit_fence(form);
 }
 
 }  // namespace
+
+void emit_fence(Form& form) {
+  form.emit(
+      {{.run = [](Warp& warp, const Instruction&, Mask) { ++warp.block->synchronizations; }}});
+}
 
 // With a sign, so that a predicate comes back as all ones.
 Draft frame_access(Builder& builder, bool is_store, u32 offset, std::vector<Value> registers,
@@ -305,19 +264,10 @@ Draft frame_access(Builder& builder, bool is_store, u32 offset, std::vector<Valu
 
 std::span<const Family> memory_instructions() {
   static constexpr Family kAll[] = {
-      {"ld", load_or_store},
-      {"ldu", load_or_store},
-      {"st", load_or_store},
-      {"cp", copy_asynchronously},
-      {"prefetch", no_effect},
-      {"prefetchu", no_effect},
-      {"applypriority", no_effect},
-      {"discard", no_effect},
-      {"pmevent", no_effect},
-      {"griddepcontrol", no_effect},
-      {"createpolicy", create_policy},
-      {"membar", fence},
-      {"fence", fence},
+      {"ld", load_or_store},           {"ldu", load_or_store},   {"st", load_or_store},
+      {"prefetch", no_effect},         {"prefetchu", no_effect}, {"applypriority", no_effect},
+      {"discard", no_effect},          {"pmevent", no_effect},   {"griddepcontrol", no_effect},
+      {"createpolicy", create_policy}, {"membar", fence},        {"fence", fence},
   };
   return kAll;
 }

@@ -1,5 +1,6 @@
 // What threads do together: shuffles, votes, barriers, atomics, and waiting for each other.
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <cuda_fp16.h>
 
 #include "check.cuh"
@@ -85,6 +86,17 @@ __global__ void across_the_grid(int* values) {
   }
 }
 
+// Tiles of several warps use the shared memory that a card reserves.
+__global__ void in_wide_tiles() {
+  namespace groups = cooperative_groups;
+  __shared__ int own[128];
+  own[threadIdx.x] = threadIdx.x;
+  const auto tile = groups::tiled_partition<64>(groups::this_thread_block());
+  const int sum = groups::reduce(tile, own[threadIdx.x], groups::plus<int>());
+  CHECK(sum == threadIdx.x / 64 * 4096 + 2016);
+  CHECK(own[threadIdx.x ^ 63] == (threadIdx.x ^ 63));
+}
+
 // It lacks a barrier after its reads, which a card forgives since the loads between take so long.
 __global__ void reverse_twice(const int* in, int* out) {
   __shared__ int tile[128];
@@ -98,6 +110,7 @@ __global__ void reverse_twice(const int* in, int* out) {
 void threads() {
   within_a_warp<<<2, 64>>>();
   at_barriers<<<3, dim3(20, 5), 400>>>();
+  in_wide_tiles<<<2, 128>>>();
   auto* totals = managed<Totals>(1);
   int* values = managed<int>(1024);
   add_up<<<10, 100>>>(totals);
