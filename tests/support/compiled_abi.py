@@ -8,6 +8,7 @@ import re
 from elftools.elf.elffile import ELFFile
 
 from cudashim.catalogue import shapes
+from cudashim.catalogue.installations import find_header
 from cudashim_codegen.headers import STANDINS
 
 from . import build
@@ -26,16 +27,17 @@ def compiled_facts(generation, folders, names, scratch):
     """For each of `names` that the headers declare, its facts as {(subject, place): value}."""
     headers = generation.headers
     places = [*folders, STANDINS / "first"]
-    files = [f for f in (*headers.before, *headers.files, *headers.optional) if _has(places, f)]
+    wanted = (*headers.before, *headers.files, *headers.optional)
+    files = list(filter(None, (find_header(name, places) for name in wanted)))
     language = "c" if generation.name == "cublas" else headers.language  # In C++ it has overloads.
     units = [(files, macros, language) for macros in headers.passes]
-    units += [([file], (), headers.language) for file in headers.apart if _has(places, file)]
-    if _has(folders, "crt/host_runtime.h"):
+    units += [([file], (), headers.language) for file in headers.apart if find_header(file, places)]
+    if find_header("crt/host_runtime.h", folders):
         units.append((["nvcc_host_code.h"], (), "c++"))
     found = {}
     for files, macros, language in units:
-        wanted = set(names) - found.keys()
-        found |= _of_unit(files, macros, language, folders, wanted, scratch)
+        rest = set(names) - found.keys()
+        found |= _of_unit(files, macros, language, folders, rest, scratch)
     return found
 
 
@@ -48,12 +50,9 @@ def lost_facts(old, new, accepted=()):
     ]
 
 
-def _has(folders, name):
-    return any((folder / name).exists() for folder in folders)
-
-
 def _of_unit(files, macros, language, folders, names, scratch):
     command = [build.TOOLCHAIN["cc"], "-w", "-x", "c++" if language == "c++" else "c"]
+    command += ["-include", "stdalign.h"] * (language == "c23")  # GCC 12 lacks its keyword.
     command += [f"-D{macro}" for macro in macros] + [f"-I{folder}" for folder in folders]
     command += ["-idirafter", STANDINS / "first", "-idirafter", STANDINS / "last"]
     source = "".join(f"#include <{file}>\n" for file in files)
