@@ -151,12 +151,12 @@ class _Planner:
             return Fallback("status", self._entry_point_query(rule.hook), missing, at_exit, True)
         if function.kind == "noreturn":
             return Fallback("plain", None, None, "os::stop")
-        only_releases = shapes.matches(function.name, self.rules.releases)
+        _, _, only_releases, is_quiet = self.traits_of(function)
         if function.kind == "unknown" and rule.returns is None:
             # Most of them return a status, and the end of the process must not abort.
             code = 0 if only_releases else self.rules.exit_code
             return Fallback("plain", None, None, Body("std::int64_t", 0, (f"return {code};",)))
-        may_do_nothing = only_releases or shapes.matches(function.name, self.rules.quiet)
+        may_do_nothing = only_releases or is_quiet
         if _is_void(function) and not may_do_nothing and not rule.writes:
             return Fallback("plain", None, None, None)
 
