@@ -1,5 +1,5 @@
 // Loads and stores. There is one memory, and each access is seen by all at once, so the
-// modifiers for caches and for order change nothing.
+// modifiers for caches and for order change no value.
 #include "interpreter/accesses.hpp"
 #include "interpreter/form.hpp"
 
